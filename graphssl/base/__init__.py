@@ -1,0 +1,1 @@
+"""What every stage stands on: input checks, labels, threads, vectors and progress."""

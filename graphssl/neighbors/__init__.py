@@ -1,0 +1,1 @@
+"""Exact, approximate and radius search."""

@@ -1,0 +1,122 @@
+"""An inverted-file index: rows lie in cells, and a query scans only its nearest few cells."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from graphssl.base.jit import kernel, read_only
+from graphssl.base.simd import peek
+from graphssl.base.threads import in_pieces
+from graphssl.neighbors.exact import Found, nearest_in
+from graphssl.neighbors.kmeans import group_by, group_means, split_into_cells
+from graphssl.neighbors.panels import (
+    ONE_WAY,
+    PANEL,
+    Panels,
+    Shortlists,
+    new_scratch,
+    new_shortlists,
+    pack,
+    scan,
+)
+
+CELL_SIZE = 128
+_ROUTER_CELL_SIZE = 64
+_FEW_CENTRES = 1024  # up to here, comparing a query with every centre beats indexing them
+BATCH = 4096  # queries that share the cost of fetching a cell
+
+
+class Cells(NamedTuple):
+    panels: Panels
+    bounds: np.ndarray  # the first panel of each cell, then the end of the last
+    centres: "Cells | Panels"  # many centres are indexed in the same way as the rows
+
+    @property
+    def n_cells(self) -> int:
+        return len(self.bounds) - 1
+
+    def order(self) -> np.ndarray:
+        """Every row once, cell by cell."""
+        return self.panels.rows[self.panels.rows >= 0]
+
+    def search(self, Q: np.ndarray, k: int, n_probes: int) -> Found:
+        """Each query's k nearest among the rows of its `n_probes` nearest cells. One thread."""
+        lists, Q = new_shortlists(len(Q), k), read_only(Q)
+        probes = np.ascontiguousarray(nearest_cells(self.centres, Q, min(n_probes, self.n_cells)))
+        visitors, ends = np.empty(probes.size, np.int32), np.empty(self.n_cells + 1, np.int64)
+        # The nearest cells go first: they tighten the limits, so that the rest rarely get in.
+        for first, last in (0, 1), (1, 3), (3, n_probes):
+            _invert(probes, first, min(last, probes.shape[1]), visitors, ends)
+            _visit(Q, visitors, ends, self.panels, self.bounds, lists, ONE_WAY, new_scratch())
+        return lists.found()
+
+
+def nearest_cells(centres: Cells | Panels, Q: np.ndarray, n: int) -> np.ndarray:
+    """Each query's n nearest cells, nearly; -1 where too few were met."""
+    if isinstance(centres, Panels):
+        return nearest_in(centres, Q, n)[0]
+    return centres.search(Q, n, 4 + n // 2)[0]
+
+
+def build_cells(X: np.ndarray, rng: np.random.Generator, size: int = CELL_SIZE) -> Cells:
+    groups = split_into_cells(X, size, rng)
+    # A split never looks across the one above it; one round over all cells mends the borders.
+    centres, order = _index_centres(group_means(X, groups), rng), np.concatenate(groups)
+    homes = np.empty(len(X), np.int32)
+
+    def rehome(start: int, stop: int) -> None:
+        rows = order[start:stop]
+        homes[rows] = nearest_cells(centres, X.take(rows, axis=0), 1)[:, 0]
+
+    in_pieces(rehome, len(X), BATCH, title="Grouping rows")
+    groups = group_by(homes, len(groups))
+    bounds = np.cumsum([0, *(-(-len(rows) // PANEL) for rows in groups)])
+    slots = np.full(bounds[-1] * PANEL, -1, np.int32)
+    for start, rows in zip(PANEL * bounds[:-1], groups, strict=True):
+        slots[start : start + len(rows)] = rows
+    return Cells(pack(X, slots), bounds, _index_centres(group_means(X, groups), rng))
+
+
+def _index_centres(centres: np.ndarray, rng: np.random.Generator) -> Cells | Panels:
+    few = len(centres) <= _FEW_CENTRES
+    return pack(centres) if few else build_cells(centres, rng, _ROUTER_CELL_SIZE)
+
+
+@kernel
+def _invert(
+    probes: np.ndarray, first: int, last: int, visitors: np.ndarray, ends: np.ndarray
+) -> None:
+    """List, cell by cell, the queries with that cell among their probes `first` to `last`."""
+    for cell in range(len(ends)):
+        ends[cell] = 0
+    for query in range(len(probes)):
+        for place in range(first, last):
+            ends[probes[query, place] + 1] += 1
+    ends[0] = 0  # it counted the missing probes
+    for cell in range(1, len(ends)):
+        ends[cell] += ends[cell - 1]
+    for query in range(len(probes)):
+        for place in range(first, last):
+            cell = peek(probes, query * probes.shape[1] + place)
+            if cell >= 0:
+                visitors[ends[cell]] = query
+                ends[cell] += 1
+
+
+@kernel
+def _visit(
+    Q: np.ndarray,
+    visitors: np.ndarray,
+    ends: np.ndarray,
+    panels: Panels,
+    bounds: np.ndarray,
+    lists: Shortlists,
+    one_way: np.ndarray,
+    scratch: np.ndarray,
+) -> None:
+    start = 0
+    for cell in range(len(bounds) - 1):
+        if ends[cell] > start:
+            queries = visitors[start : ends[cell]]
+            scan(Q, queries, panels, bounds[cell], bounds[cell + 1], lists, one_way, scratch)
+            start = ends[cell]

@@ -1,0 +1,97 @@
+"""Rows made ready for search: float32, in a frame where Euclidean distance does the job."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from graphssl.base.features import Matrix, rows_per_piece
+from graphssl.base.threads import in_pieces
+
+NATIVE_METRICS = ("euclidean", "cosine")
+_SAFE_SPREAD = 2.0**-20, 2.0**20  # squares of such values stay well inside float32
+
+
+class Frame(NamedTuple):
+    """The map from a user's rows to searched ones: (x − origin) / unit, or x / ‖x‖ for cosine."""
+
+    metric: Any
+    origin: np.ndarray | None
+    unit: float
+    dense: bool
+
+    def place(self, X: Matrix) -> Matrix:
+        if not self.dense:
+            return self._place_sparse(sp.csr_array(X))
+        if self.metric != "cosine" and self.origin is None and _is_plain(X):
+            return X
+        rows = np.empty(X.shape, np.float32)
+
+        def convert(start: int, stop: int) -> None:
+            part = X[start:stop].toarray() if sp.issparse(X) else X[start:stop]
+            if self.metric == "cosine":
+                lengths = np.sqrt(
+                    np.einsum("ij,ij->i", part, part, dtype=np.float64, casting="unsafe")
+                )
+                part = part * _reciprocal(lengths)[:, None]
+            elif self.origin is not None:
+                part = (part - self.origin) / self.unit
+            rows[start:stop] = part
+
+        in_pieces(convert, len(rows), rows_per_piece(rows))
+        return rows
+
+    def distances(self, squares: np.ndarray) -> np.ndarray:
+        """Squared distances between placed rows, as distances in the user's metric and units."""
+        if self.metric == "cosine":
+            return squares / 2
+        distances = np.sqrt(squares)
+        return distances if self.unit == 1 else distances * np.float64(self.unit)
+
+    def _place_sparse(self, X: sp.csr_array) -> sp.csr_array:
+        X = X.astype(np.float64)
+        if self.metric == "cosine":
+            X.data *= np.repeat(_reciprocal(np.sqrt(X.power(2).sum(axis=1))), np.diff(X.indptr))
+        X = (X / self.unit).astype(np.float32)
+        X.eliminate_zeros()
+        return X
+
+
+def fit_frame(X: Matrix, metric: Any) -> Frame:
+    metric = {"l2": "euclidean"}.get(metric, metric) if isinstance(metric, str) else metric
+    # A sparse matrix that is narrow or mostly full is no larger dense, and far quicker.
+    dense = not sp.issparse(X) or X.shape[1] <= max(32, 4 * X.nnz / X.shape[0])
+    if metric != "euclidean":
+        return Frame(metric, None, 1.0, dense)
+    if not dense:
+        return Frame(metric, None, _unit_for(X.data), dense)
+    sample = X[:: 1 + X.shape[0] // 512]
+    sample = (sample.toarray() if sp.issparse(X) else sample).astype(np.float64)
+    # A value from the data, not a mean: whole numbers stay whole, so ties stay ties.
+    origin = np.sort(sample, axis=0)[len(sample) // 2]
+    unit = _unit_for(sample - origin)
+    loses_digits = not np.can_cast(X.dtype, np.float32)
+    return Frame(metric, origin if loses_digits or unit != 1 else None, unit, dense)
+
+
+def blank_rows(rows: Matrix, frame: Frame) -> np.ndarray:
+    """Which placed rows say nothing: empty sparse rows, and rows with no direction for cosine."""
+    if not frame.dense:
+        return np.diff(rows.indptr) == 0
+    if frame.metric != "cosine":
+        return np.zeros(len(rows), bool)
+    return np.einsum("ij,ij->i", rows, rows) == 0
+
+
+def _unit_for(values: np.ndarray) -> float:
+    """1, or for extreme values a power of two, by which division is exact."""
+    spread = float(np.abs(values.astype(np.float64)).max(initial=0)) or 1.0
+    return 1.0 if _SAFE_SPREAD[0] < spread < _SAFE_SPREAD[1] else 2.0 ** np.ceil(np.log2(spread))
+
+
+def _is_plain(X: Matrix) -> bool:
+    return not sp.issparse(X) and X.dtype == np.float32 and X.flags.c_contiguous and X.flags.aligned
+
+
+def _reciprocal(lengths: np.ndarray) -> np.ndarray:
+    return 1 / np.where(lengths > 0, lengths, 1)
