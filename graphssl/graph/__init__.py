@@ -1,0 +1,1 @@
+"""Graphs: the `Graph` class, its builders, and what is computed from a graph alone."""

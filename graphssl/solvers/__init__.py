@@ -1,0 +1,1 @@
+"""A file for each method, all on one block linear solver."""

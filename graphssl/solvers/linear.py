@@ -1,0 +1,230 @@
+"""The one linear system that every method is a case of, and its stopping rule.
+
+    (L + screening × D + pull × J) x = b,    L = D − W
+
+J marks the labelled rows, and b is zero elsewhere. An infinite pull clamps those rows to b.
+
+The *residual* that solves stop on is the preconditioned one, M⁻¹(b − Ax). As M is close to A, it
+estimates the error left in x, even at the far end of a long path, where b − Ax alone is tiny. It
+is averaged over rows, and divided by how much the scores vary.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from graphssl.base.errors import check_fits
+from graphssl.base.progress import Progress
+from graphssl.base.threads import in_pieces
+from graphssl.graph.layout import LARGE, Layout
+from graphssl.solvers.multilevel import Operator
+
+BLOCK = 16
+MAX_ITER = 2000
+_SAMPLED_ROWS = 5000  # on which the residual of a large graph is measured
+_SHORT_RANGE = 0.004  # screening above which scores fade within tens of hops
+
+
+class Targets(NamedTuple):
+    """Values on some rows, made a few columns at a time so that many classes take little room."""
+
+    rows: np.ndarray
+    n_columns: int
+    values: Callable[[slice], np.ndarray]
+
+    @classmethod
+    def of_classes(cls, rows: np.ndarray, codes: np.ndarray, n_classes: int) -> "Targets":
+        """One-hot rows."""
+        classes = np.arange(n_classes)[:, None]
+        return cls(
+            rows, n_classes, lambda at: np.float32(classes == classes[at].T).take(codes, axis=0)
+        )
+
+    @classmethod
+    def of_numbers(cls, rows: np.ndarray, numbers: np.ndarray) -> "Targets":
+        return cls(rows, numbers.shape[1], lambda columns: numbers[:, columns])
+
+    def times(self, factor: float | np.ndarray) -> "Targets":
+        return self._replace(
+            values=lambda columns: self.values(columns) * np.asarray(factor, float)
+        )
+
+
+@dataclass(frozen=True)
+class System:
+    b: Targets
+    pull: float | np.ndarray = 0.0  # for all of b's rows, or for each
+    screening: float = 0.0
+
+
+@dataclass(frozen=True)
+class Stopping:
+    tol: float | None = None
+    max_iter: int | None = None
+
+    def tolerance(self, n: int) -> float:
+        return self.tol or (1e-5 if n < LARGE else 2e-4)
+
+
+@dataclass(frozen=True)
+class Solution:
+    scores: np.ndarray  # nodes × columns; zero where no label reaches
+    converged: bool
+    n_iter: int
+    residual: float
+
+    def without_scores(self) -> "Solution":
+        return replace(self, scores=np.empty((0, 0)))
+
+    @classmethod
+    def of_stages(cls, scores: np.ndarray, stages: Sequence["Solution"]) -> "Solution":
+        """The outcome of several solves: their steps add up, and the worst residual counts."""
+        converged, residual = all(s.converged for s in stages), max(s.residual for s in stages)
+        return cls(scores, converged, sum(s.n_iter for s in stages), residual)
+
+
+def solve(
+    layout: Layout, system: System, stop: Stopping, start: np.ndarray | None = None
+) -> Solution:
+    """Solve for all columns, from `start` if given.
+
+    With no pull or screening, b must sum to zero on each component; Dx then does too.
+    """
+    n, n_columns, tol = layout.graph.n, system.b.n_columns, stop.tolerance(layout.graph.n)
+    # Far from a source, short-range scores are minute, and only their ratios matter.
+    local = system.screening > _SHORT_RANGE
+    precise = tol < 1e-4 or not layout.fits_float32
+    dtype = np.float64 if precise or (local and layout.components.depth > 30) else np.float32
+    roomy = n * n_columns < 1 << 22 or local or tol < 1e-6 or layout.unit != 1
+    kept = dtype if roomy else np.float32
+    check_fits(n * n_columns * np.dtype(kept).itemsize, "The scores", "Use fewer classes or rows.")
+    scores, n_iter, residual = np.empty((n, n_columns), kept), 0, 0.0
+    solver = None
+    with Progress("Spreading labels") as progress:
+        for first in range(0, n_columns, BLOCK):
+            columns = slice(first, min(first + BLOCK, n_columns))
+            values = system.b.values(columns)
+            if solver is None or not solver.serves(values):
+                solver = _BlockSolver(layout, system, values, dtype, local)
+            solver.begin(values, None if start is None else start[:, columns])
+            for step, left in enumerate(solver.residuals()):
+                if left <= tol or step == (MAX_ITER if stop.max_iter is None else stop.max_iter):
+                    break
+                done = math.log(min(left, 1)) / math.log(min(tol, 0.5))
+                progress.show((first + done * values.shape[1]) / n_columns)
+            solver.write(scores[:, columns])
+            n_iter, residual = max(n_iter, step), max(residual, left)
+    return Solution(scores, residual <= tol, n_iter, residual)
+
+
+class _BlockSolver:
+    """A system laid out for one block of columns, or for several that reach the same nodes."""
+
+    def __init__(
+        self, layout: Layout, system: System, values: np.ndarray, dtype: type, local: bool
+    ) -> None:
+        self.layout, self.system, self.local = layout, system, local
+        self.at, self.live = (
+            layout.place[system.b.rows],
+            self._live_components(values, layout, system),
+        )
+        self.floating = not (system.screening or np.any(system.pull))
+        self.idle = ~self.live[layout.components.of]
+        fixed, shift = self.idle.copy(), system.screening * layout.degrees / layout.unit
+        self.pull = np.broadcast_to(system.pull, len(self.at)) / layout.unit
+        self.clamped = np.isinf(self.pull)
+        fixed[self.at[self.clamped]] = True
+        shift[self.at] += np.where(self.clamped, 0, self.pull)
+        # With nothing to hold it, each component may take any one value: fix one of its nodes.
+        self.grounded = self._heaviest_of_components() if self.floating else np.empty(0, int)
+        fixed[self.grounded] = True
+        sample = np.flatnonzero(~self.idle)
+        self.sample = sample[:: 1 + len(sample) // _SAMPLED_ROWS]
+        levels = [layout.finest(dtype)] if local else layout.levels(dtype)
+        self.operator = Operator(
+            levels, shift, fixed, max(2, 1 << (values.shape[1] - 1).bit_length())
+        )
+
+    def serves(self, values: np.ndarray) -> bool:
+        live = self._live_components(values, self.layout, self.system)
+        return 2 * values.shape[1] > BLOCK and np.array_equal(live, self.live)
+
+    def begin(self, values: np.ndarray, start: np.ndarray | None) -> None:
+        """Set x and its residual, scaled so that float32 neither overflows nor underflows."""
+        op, used = self.operator, slice(values.shape[1])
+        b = np.zeros((len(values), len(op.lanes)), op.x.dtype)
+        units = np.where(self.clamped, 1, self.layout.unit)[:, None]
+        self.scale = float((np.abs(values).max(axis=1, keepdims=True) / units).max()) or 1.0
+        b[:, used] = values / (units * self.scale)
+        guess = start is None and self.pull.all() and not self.system.screening
+        op.x[:] = 1 / np.where(self.clamped, 1, self.pull) @ b / len(b) if guess else 0
+        if start is not None:
+            op.x[:, used] = start.take(self.layout.order, axis=0) / self.scale
+        op.x[self.idle] = op.x[self.grounded] = 0
+        op.x[self.at[self.clamped]] = b[self.clamped]
+        op.multiply(op.x)
+        op.combine(op.r, 0 * op.ones, op.q, -op.ones)
+        op.r[self.at[~self.clamped]] += b[~self.clamped]
+        op.r[self.grounded] = 0
+
+    def residuals(self) -> Iterator[float]:
+        """The residual now and after each step."""
+        steps = self.operator.steps()
+        while True:
+            z, x = next(steps).take(self.sample, axis=0), self.operator.x.take(self.sample, axis=0)
+            yield self._row_by_row(z, x) if self.local else self._overall(z, x)
+            next(steps)
+
+    def write(self, scores: np.ndarray) -> None:
+        x, place = self.operator.x, self.layout.place
+        of, means = self.layout.components.of, None
+        if self.floating:
+            weights = sp.csc_array((self.layout.degrees, of, np.arange(len(of) + 1)))
+            weights.data = (weights.data / np.maximum(weights.sum(axis=1), 1e-300)[of]).astype(
+                x.dtype
+            )
+            means = (weights @ x)[:, : scores.shape[1]]
+
+        def copy(start: int, stop: int) -> None:
+            part = x.take(place[start:stop], axis=0)[:, : scores.shape[1]]
+            if means is not None:
+                part = part - (means if len(means) == 1 else means[of[place[start:stop]]])
+            np.multiply(part, self.scale, out=scores[start:stop])
+
+        in_pieces(copy, len(scores), 1 << 14)
+
+    def _overall(self, z: np.ndarray, x: np.ndarray) -> float:
+        error = float(np.abs(z).sum())
+        if error == 0:
+            return 0.0
+        # The second term is for answers that are all but constant.
+        spread = np.abs(x - np.ones(len(x), x.dtype) @ x / len(x)).sum() + 1e-6 * np.abs(x).sum()
+        return error / max(float(spread), error)
+
+    def _row_by_row(self, z: np.ndarray, x: np.ndarray) -> float:
+        ones = self.operator.ones
+        # On its own, the diagonal understates the error by up to the screening's share of it.
+        errors, sizes = (
+            np.abs(z) @ ones * math.sqrt(1 + 1 / self.system.screening),
+            np.abs(x) @ ones,
+        )
+        shares = np.divide(errors, sizes, out=np.ones_like(sizes), where=sizes > errors)
+        return float(shares.mean()) if errors.any() else 0.0
+
+    def _heaviest_of_components(self) -> np.ndarray:
+        of, degrees = self.layout.components.of, self.layout.degrees
+        most, heaviest = np.zeros(self.layout.components.n), np.zeros(self.layout.components.n, int)
+        np.maximum.at(most, of, degrees)
+        nodes = np.flatnonzero(degrees == most[of])
+        heaviest[of[nodes]] = nodes
+        return heaviest
+
+    @staticmethod
+    def _live_components(values: np.ndarray, layout: Layout, system: System) -> np.ndarray:
+        live = np.zeros(layout.components.n, bool)
+        live[layout.components.of[layout.place[system.b.rows[values.any(axis=1)]]]] = True
+        return live
