@@ -1,0 +1,55 @@
+"""Graph-based semi-supervised learning: `propagate(X, y)` labels every row from a few."""
+
+import importlib
+from typing import Any
+
+from graphssl.base.errors import ConvergenceWarning, RecallWarning
+from graphssl.graph.builders import epsilon_graph, knn_graph, rbf_graph
+from graphssl.graph.graph import Graph
+from graphssl.neighbors.lists import Neighbors, nearest_neighbors
+from graphssl.propagation.classify import propagate
+from graphssl.propagation.continuous import Ranking, Regression, rank, regress
+from graphssl.propagation.result import Result
+
+__all__ = [
+    "ConvergenceWarning",
+    "Graph",
+    "Neighbors",
+    "Ranking",
+    "RecallWarning",
+    "Regression",
+    "Result",
+    "epsilon_graph",
+    "knn_graph",
+    "nearest_neighbors",
+    "propagate",
+    "rank",
+    "rbf_graph",
+    "regress",
+]
+
+# These need scikit-learn, which takes a second to import, so they load on first use.
+_LAZY = {
+    "GraphClassifier": "estimators",
+    "GraphRegressor": "estimators",
+    "ClusterThenLabel": "methods",
+    "CoTraining": "methods",
+    "ConstrainedKMeans": "methods",
+    "EntropyRegularizedLogistic": "methods",
+    "LapRLS": "methods",
+    "SeededKMeans": "methods",
+    "SelfTraining": "methods",
+    "SemiSupervisedGMM": "methods",
+    "SemiSupervisedNB": "methods",
+    "TSVM": "methods",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'graphssl' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"graphssl.{_LAZY[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_LAZY])

@@ -1,0 +1,91 @@
+"""A second opinion from linear discriminant analysis, fitted to the graph's own answer.
+
+Where classes are overlapping clouds, as with documents, a plane drawn from all rows beats the
+vote of ten neighbours. It gets a say in so far as it disagrees with the graph no more than
+neighbours disagree with each other.
+"""
+
+import numpy as np
+import scipy.sparse as sp
+
+from graphssl.auto.components import principal_axes, project, sample_rows
+from graphssl.base.features import Matrix, rows_per_piece
+from graphssl.base.labels import Labels
+from graphssl.base.scores import softmax
+from graphssl.base.threads import in_pieces, serial_blas
+from graphssl.graph.layout import Layout
+
+_RANK = 100
+_RIDGE = 0.1  # of the mean variance
+_LABEL_WEIGHT = 3  # a given label counts as this many more rows
+_CAUTION = 0.5  # a vote of neighbours errs less often than single edges do
+_NEGLIGIBLE = 0.03
+
+
+def embed(points: Matrix) -> np.ndarray:
+    """A private, compact copy of the rows for the linear model: components of variance below 1."""
+    rows = sample_rows(points.shape[0])
+    if sp.issparse(points):  # latent semantic analysis
+        axes = principal_axes(points[rows], _RANK)
+        points = project(points, axes.centre, axes.directions)
+        points /= np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-30)
+    axes = principal_axes(points[rows], _RANK)
+    scale = (axes.variances + _RIDGE * axes.variances.sum() / max(1, len(axes.variances))) ** -0.5
+    return project(points, axes.centre, (axes.directions * scale).astype(np.float32), np.float16)
+
+
+def blend_in(
+    scores: np.ndarray, codes: np.ndarray, embedding: np.ndarray, layout: Layout, labels: Labels
+) -> float:
+    """Mix the linear model's probabilities into `scores`, in place, and return its weight."""
+    size = max(20_000, 20 * scores.shape[1])
+    rows = sample_rows(len(scores), size)
+    rows = rows[codes[rows] >= 0]
+    given = labels.rows[sample_rows(len(labels.rows), size)]
+    soft = np.square(np.maximum(scores[np.concatenate([rows, given])], 0), dtype=np.float32)
+    soft /= np.maximum(soft.sum(axis=1, keepdims=True), 1e-30)
+    soft[len(rows) :] *= _LABEL_WEIGHT * min(
+        1, len(rows) / len(scores) * len(labels.rows) / len(given)
+    )
+    Z = np.nan_to_num(
+        embedding[np.concatenate([rows, given])].astype(np.float32), posinf=0, neginf=0
+    )
+    slopes, offsets = fit_discriminant(Z, soft)
+    disagreement = (
+        np.mean((Z[: len(rows)] @ slopes + offsets).argmax(axis=1) != codes[rows])
+        if len(rows)
+        else 1
+    )
+    links = layout.graph.to_scipy()[layout.place[rows]].tocoo()
+    cut = (
+        _CAUTION * np.mean(codes[rows[links.row]] != codes[layout.order[links.col]])
+        if links.nnz
+        else 0
+    )
+    weight = float(cut**2 / (cut**2 + disagreement**2 + 1e-12))
+    if weight < _NEGLIGIBLE:
+        return 0.0
+
+    def mix(start: int, stop: int) -> None:
+        part = scores[start:stop]
+        linear = softmax(np.nan_to_num(embedding[start:stop].astype(np.float32)) @ slopes + offsets)
+        free = (codes[start:stop] >= 0) & (labels.codes[start:stop] < 0)
+        part += (weight * free).astype(part.dtype)[:, None] * (linear - part)
+
+    with serial_blas(len(scores) > rows_per_piece(embedding)):
+        in_pieces(mix, len(scores), min(rows_per_piece(scores), rows_per_piece(embedding)))
+    return weight
+
+
+def fit_discriminant(Z: np.ndarray, soft: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Slopes and offsets of log-probabilities, for rows whose ridged covariance is the identity."""
+    mass = soft.sum(axis=0, dtype=np.float64) + 1e-12
+    means, priors = soft.T @ Z / mass[:, None], mass / mass.sum()
+    deviations = (means - priors @ means) * np.sqrt(priors)[:, None]
+    between = deviations.T @ deviations
+    between *= 0.95 / max(
+        0.95, np.linalg.eigvalsh(between).max(initial=0)
+    )  # classes keep some width
+    slopes = np.linalg.solve(np.eye(len(between)) - between, means.T)
+    offsets = np.log(priors) - (means.T * slopes).sum(axis=0) / 2
+    return slopes.astype(np.float32), offsets.astype(np.float32)

@@ -1,0 +1,1 @@
+"""`propagate`, `regress` and `rank`, and the results that they return."""

@@ -1,0 +1,54 @@
+"""Hide some labels, solve again on the same graph, and see what those rows are given."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from graphssl.base.labels import Labels
+from graphssl.propagation.data import Prepared
+from graphssl.propagation.recipe import Answer, Recipe
+
+
+def stratified_folds(
+    labels: Labels, rows: np.ndarray, n_folds: int, random_state: Any
+) -> list[np.ndarray]:
+    """Deal labelled rows into folds, class by class."""
+    rows = np.random.default_rng(random_state).permutation(rows)
+    rows = rows[np.argsort(labels.codes[rows], kind="stable")]
+    return [np.sort(rows[fold::n_folds]) for fold in range(min(n_folds, len(rows)))]
+
+
+def answers_without(
+    folds: list[np.ndarray], recipe: Recipe, data: Prepared, labels: Labels
+) -> Iterator[Answer]:
+    """An answer for each fold, in which nothing is learned from that fold's labels."""
+    options = {name: value for name, value in recipe.options.items() if name != "callback"}
+    for fold in folds:
+        yield replace(recipe, options=options).solve(data, labels.hiding(fold))
+
+
+def class_weights(
+    given: np.ndarray, guessed: np.ndarray, everywhere: np.ndarray, n_classes: int
+) -> np.ndarray:
+    """What each class's held-out rows must weigh to stand for all rows.
+
+    People seldom label at random. Class sizes are estimated from the predictions `everywhere`,
+    corrected for the confusion between `given` and `guessed`. Labels in line with those sizes
+    count equally.
+    """
+    counts = np.bincount(given, minlength=n_classes)
+    predicted = np.bincount(everywhere[everywhere >= 0], minlength=n_classes) + 1e-9
+    predicted /= predicted.sum()
+    confusion = np.eye(n_classes)  # one imagined right answer for each class
+    np.add.at(confusion, (given[guessed >= 0], guessed[guessed >= 0]), 1)
+    confusion /= confusion.sum(axis=1, keepdims=True)
+    sizes = predicted.copy()
+    for _ in range(5):  # EM, stopped early since the confusion is noisy
+        sizes *= confusion @ (predicted / (sizes @ confusion))
+    expected = sizes * len(given)
+    surprise = ((counts - expected) ** 2 / (expected + 1)).sum()
+    if surprise < n_classes + 3 * np.sqrt(2 * n_classes) and np.ptp(counts) > 0:
+        return np.ones(n_classes)
+    return expected / np.maximum(counts, 1)
