@@ -10,6 +10,9 @@ from graphssl.neighbors.lists import Neighbors, nearest_neighbors
 from graphssl.propagation.classify import propagate
 from graphssl.propagation.continuous import Ranking, Regression, rank, regress
 from graphssl.propagation.result import Result
+from graphssl.review.active import next_to_label
+from graphssl.review.suspects import Suspects, suspect_labels
+from graphssl.review.validation import Validation, validate
 
 __all__ = [
     "ConvergenceWarning",
@@ -19,13 +22,18 @@ __all__ = [
     "RecallWarning",
     "Regression",
     "Result",
+    "Suspects",
+    "Validation",
     "epsilon_graph",
     "knn_graph",
     "nearest_neighbors",
+    "next_to_label",
     "propagate",
     "rank",
     "rbf_graph",
     "regress",
+    "suspect_labels",
+    "validate",
 ]
 
 # These need scikit-learn, which takes a second to import, so they load on first use.

@@ -54,7 +54,8 @@ def project(
     result = np.empty((len(X), matrix.shape[1]), dtype)
 
     def multiply(start: int, stop: int) -> None:
-        result[start:stop] = (X[start:stop] - centre) @ matrix
+        part = (X[start:stop] - centre) @ matrix
+        result[start:stop] = part.clip(-np.finfo(dtype).max, np.finfo(dtype).max, out=part)
 
     with serial_blas(len(X) > rows_per_piece(X)):
         in_pieces(multiply, len(X), rows_per_piece(X))

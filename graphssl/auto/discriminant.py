@@ -16,6 +16,7 @@ from graphssl.base.threads import in_pieces, serial_blas
 from graphssl.graph.layout import Layout
 
 _RANK = 100
+_DENSE_RANK = 256  # where the rows are few enough to afford it
 _RIDGE = 0.1  # of the mean variance
 _LABEL_WEIGHT = 3  # a given label counts as this many more rows
 _CAUTION = 0.5  # a vote of neighbours errs less often than single edges do
@@ -23,15 +24,15 @@ _NEGLIGIBLE = 0.03
 
 
 def embed(points: Matrix) -> np.ndarray:
-    """A private, compact copy of the rows for the linear model: components of variance below 1."""
+    """A private, compact copy of the rows: principal components whose variances sum to 1."""
     rows = sample_rows(points.shape[0])
     if sp.issparse(points):  # latent semantic analysis
         axes = principal_axes(points[rows], _RANK)
         points = project(points, axes.centre, axes.directions)
         points /= np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-30)
-    axes = principal_axes(points[rows], _RANK)
-    scale = (axes.variances + _RIDGE * axes.variances.sum() / max(1, len(axes.variances))) ** -0.5
-    return project(points, axes.centre, (axes.directions * scale).astype(np.float32), np.float16)
+    axes = principal_axes(points[rows], _DENSE_RANK if len(rows) == len(points) else _RANK)
+    directions = axes.directions * np.float32((axes.variances.sum() or 1) ** -0.5)
+    return project(points, axes.centre, directions, np.float16)
 
 
 def blend_in(
@@ -47,10 +48,11 @@ def blend_in(
     soft[len(rows) :] *= _LABEL_WEIGHT * min(
         1, len(rows) / len(scores) * len(labels.rows) / len(given)
     )
-    Z = np.nan_to_num(
-        embedding[np.concatenate([rows, given])].astype(np.float32), posinf=0, neginf=0
-    )
-    slopes, offsets = fit_discriminant(Z, soft)
+    Z = embedding[np.concatenate([rows, given])].astype(np.float32)
+    variances = Z[: len(rows)].var(axis=0)
+    whitening = (variances + _RIDGE * variances.mean() + 1e-20) ** -0.5
+    slopes, offsets = fit_discriminant(Z * whitening, soft)
+    slopes *= whitening[:, None]
     disagreement = (
         np.mean((Z[: len(rows)] @ slopes + offsets).argmax(axis=1) != codes[rows])
         if len(rows)
@@ -68,7 +70,7 @@ def blend_in(
 
     def mix(start: int, stop: int) -> None:
         part = scores[start:stop]
-        linear = softmax(np.nan_to_num(embedding[start:stop].astype(np.float32)) @ slopes + offsets)
+        linear = softmax(embedding[start:stop].astype(np.float32) @ slopes + offsets)
         free = (codes[start:stop] >= 0) & (labels.codes[start:stop] < 0)
         part += (weight * free).astype(part.dtype)[:, None] * (linear - part)
 

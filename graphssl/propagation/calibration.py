@@ -16,7 +16,7 @@ from graphssl.base.labels import Labels
 from graphssl.base.scores import row_sums
 from graphssl.graph.layout import LARGE, Layout
 from graphssl.propagation.data import Prepared
-from graphssl.propagation.folds import answers_without, class_weights, stratified_folds
+from graphssl.propagation.folds import class_weights, hold_out, stratified_folds
 from graphssl.propagation.recipe import Answer, Recipe
 from graphssl.solvers.linear import Stopping, System, Targets, solve
 
@@ -38,8 +38,11 @@ class Calibration:
     n_hidden: int  # labels that it was fitted to
 
     def proba(self, answer: Answer, rows: slice | np.ndarray) -> np.ndarray:
-        sharp = _sharpen(answer.shares(rows), self.power)
-        trust = ((1 - self.doubt) * self.familiarity[rows]).astype(sharp.dtype)[:, None]
+        return self.of_shares(answer.shares(rows), self.familiarity[rows, None])
+
+    def of_shares(self, shares: np.ndarray, familiarity: np.ndarray | float = 1.0) -> np.ndarray:
+        sharp = _sharpen(shares, self.power)
+        trust = np.asarray((1 - self.doubt) * familiarity, sharp.dtype)
         return trust * sharp + (1 - trust) / sharp.shape[1]
 
 
@@ -52,17 +55,12 @@ def calibrate(answer: Answer, recipe: Recipe, data: Prepared, labels: Labels) ->
         folds = [fold for fold in folds[:1] if len(fold) >= 50]
     folds = folds[: 1 + _ENOUGH * _N_FOLDS // (len(rows) + 1)]
     familiar = familiarity(data.graph.layout, labels.rows)
-    if not folds:
-        return Calibration(1.0, doubt, familiar, 0)
-    quick = (
-        replace(recipe, stop=replace(recipe.stop, tol=0.01)) if recipe.method == "auto" else recipe
-    )
-    outcomes = zip(folds, answers_without(folds, quick, data, labels), strict=True)
-    seen = [(fold[a.reached[fold]], a.shares(fold[a.reached[fold]])) for fold, a in outcomes]
-    hidden, shares = (np.concatenate(parts) for parts in zip(*seen, strict=True))
+    quick = replace(recipe, stop=Stopping(0.01)) if recipe.method == "auto" else recipe
+    held = hold_out(folds, quick, data, labels)
+    hidden, shares, guessed = (part[held.guessed >= 0] for part in held)
     if len(hidden) == 0:
         return Calibration(1.0, doubt, familiar, 0)
-    given, guessed = labels.codes[hidden], shares.argmax(axis=1)
+    given = labels.codes[hidden]
     weights = class_weights(given, guessed, answer.codes, len(counts))[given]
     some = slice(None, None, 1 + len(hidden) // 5000)
     fitted = _fit(shares[some], (given == guessed)[some], weights[some], doubt)

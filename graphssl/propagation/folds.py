@@ -1,14 +1,13 @@
 """Hide some labels, solve again on the same graph, and see what those rows are given."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from graphssl.base.labels import Labels
 from graphssl.propagation.data import Prepared
-from graphssl.propagation.recipe import Answer, Recipe
+from graphssl.propagation.recipe import Recipe
 
 
 def stratified_folds(
@@ -20,13 +19,21 @@ def stratified_folds(
     return [np.sort(rows[fold::n_folds]) for fold in range(min(n_folds, len(rows)))]
 
 
-def answers_without(
-    folds: list[np.ndarray], recipe: Recipe, data: Prepared, labels: Labels
-) -> Iterator[Answer]:
-    """An answer for each fold, in which nothing is learned from that fold's labels."""
+class HeldOut(NamedTuple):
+    rows: np.ndarray
+    shares: np.ndarray
+    guessed: np.ndarray  # codes; -1 where unreached
+
+
+def hold_out(folds: list[np.ndarray], recipe: Recipe, data: Prepared, labels: Labels) -> HeldOut:
+    """What each fold's rows are given when nothing is learned from that fold's labels."""
     options = {name: value for name, value in recipe.options.items() if name != "callback"}
+    parts = [(labels.rows[:0], np.empty((0, len(labels.classes)), np.float32), labels.given[:0])]
     for fold in folds:
-        yield replace(recipe, options=options).solve(data, labels.hiding(fold))
+        answer = replace(recipe, options=options).solve(data, labels.hiding(fold))
+        parts.append((fold, answer.shares(fold), answer.codes[fold]))
+        del answer  # before the next is made
+    return HeldOut(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def class_weights(

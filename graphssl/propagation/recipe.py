@@ -53,6 +53,10 @@ class Answer:
             shares, totals, out=np.full_like(shares, 1 / shares.shape[1]), where=totals > 0
         )
 
+    def leads(self) -> np.ndarray:
+        """By how much each row's largest share exceeds its next."""
+        return np.concatenate(self.in_pieces(lambda rows: top_two(self.shares(rows))[1]))
+
     def in_pieces(self, work: Callable[[slice], Any]) -> list[Any]:
         scores = self.solution.scores
         return in_pieces(

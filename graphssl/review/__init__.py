@@ -1,0 +1,1 @@
+"""Checking an answer and improving the labels behind it."""

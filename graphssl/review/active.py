@@ -1,0 +1,89 @@
+"""Active learning: which rows are most worth labelling next.
+
+A label helps the rows around it, as far as they are in doubt. So rows are picked one by one to
+cover as much doubt as they can, each pick discounting the doubt near it (facility location).
+Rows far from every label count as doubtful, which is how unseen classes are found.
+"""
+
+import heapq
+
+import numpy as np
+
+from graphssl.base.errors import check_count
+from graphssl.base.threads import thread_limit
+from graphssl.graph.spectral import smooth_coordinates
+from graphssl.neighbors.search import nearest_between
+from graphssl.propagation.result import Result
+
+_CANDIDATES = 3000
+DP = 1.0
+FL = 0.02
+DIM = 32
+EW = 1.0
+SW = 0.0
+GW = 1.0
+LP = 1
+
+
+def next_to_label(result: Result, n: int = 10, *, random_state: int = 0) -> np.ndarray:
+    """The positions of n unlabelled rows (all, if there are fewer), the most useful first."""
+    if not isinstance(result, Result):
+        raise TypeError("next_to_label takes the Result that propagate returns.")
+    open_rows = np.flatnonzero(result._given.codes < 0)
+    n = min(check_count("n", n), len(open_rows))
+    if n == 0:
+        return open_rows
+    rng = np.random.default_rng(random_state)
+    doubt = _doubt(result)[open_rows]
+    # Candidates are drawn in proportion to √doubt, and weigh the other √doubt.
+    size = min(len(open_rows), max(_CANDIDATES, 3 * n))
+    drawn = np.argpartition(rng.exponential(size=len(doubt)) / np.sqrt(doubt), size - 1)[:size]
+    chance = (
+        1 - np.exp(-np.sqrt(doubt) * size / np.sqrt(doubt).sum())
+        if size < len(doubt)
+        else np.ones(size)
+    )
+    with thread_limit(result._n_jobs):
+        points = _coordinates(result, random_state)
+        candidates = points[open_rows[drawn]]
+        uncovered = nearest_between(points[result._given.rows], candidates, 1)[1][:, 0]
+        near, squares = nearest_between(
+            candidates, candidates, min(size, max(16, min(400, 4 * size // n)))
+        )
+    return open_rows[drawn[_cover(near, squares**LP, uncovered**LP, (doubt / chance)[drawn], n)]]
+
+
+def _doubt(result: Result) -> np.ndarray:
+    sure = result._calibration.familiarity * result.reached
+    return (1 - sure * result._answer.leads() + FL) ** DP
+
+
+def _coordinates(result: Result, random_state: int) -> np.ndarray:
+    """Where rows lie in the graph and, if there are features, in space: each with variance 1."""
+    parts = [smooth_coordinates(result.graph, DIM, random_state) * np.float32(GW * DIM**-0.5)]
+    if result._data.embedding is not None:
+        parts.append(result._data.embedding[:, :32] * EW)
+    if SW:
+        parts.append(result.scores * SW)
+    return np.hstack(parts, dtype=np.float32)
+
+
+def _cover(
+    near: np.ndarray, squares: np.ndarray, uncovered: np.ndarray, weights: np.ndarray, n: int
+) -> list[int]:
+    """Greedily pick what most shortens the weighted distances to the nearest label or pick."""
+    picked: list[int] = []
+
+    def gain(row: int) -> float:
+        return float(np.maximum(uncovered[near[row]] - squares[row], 0) @ weights[near[row]])
+
+    # Gains only shrink, so a stale one is a bound, and few need working out again.
+    queue = sorted((-gain(row), row) for row in range(len(near)))
+    while len(picked) < n:
+        _, row = heapq.heappop(queue)
+        if queue and (fresh := -gain(row)) > queue[0][0]:
+            heapq.heappush(queue, (fresh, row))
+        else:
+            picked.append(row)
+            uncovered[near[row]] = np.minimum(uncovered[near[row]], squares[row])
+    return picked
