@@ -73,7 +73,7 @@ def fit_regression(
     check_choice("method", method, ("auto", "harmonic", "iterative", "laprls"))
     check_options(method, options)
     values = source.column(values)
-    numbers = _read_numbers(values, source)
+    numbers = read_numbers(values, source.n, source.names)
     data = source.prepare(learn=method == "auto", linear=False)
     table, layout = numbers.reshape(source.n, -1), data.graph.layout
     filled, solves, patterns = np.full(table.shape, np.nan), [], {}  # type: ignore[var-annotated]
@@ -157,8 +157,9 @@ def _read_seeds(seeds: Any, source: Source) -> np.ndarray:
     return np.unique(rows)
 
 
-def _read_numbers(values: Any, source: Source) -> np.ndarray:
-    numbers = aligned(values, source.n, source.names, "values")
+def read_numbers(values: Any, n: int, names: Any) -> np.ndarray:
+    """Targets for n rows as float64, with NaN where unknown."""
+    numbers = aligned(values, n, names, "values")
     try:
         if numbers.dtype == object:
             numbers = np.array([np.nan if is_null(v) else v for v in numbers.flat]).reshape(
@@ -173,7 +174,7 @@ def _read_numbers(values: Any, source: Source) -> np.ndarray:
         raise ValueError(
             "values must be one column or a table of finite numbers, with NaN where unknown."
         )
-    if (empty := np.isnan(numbers.reshape(source.n, -1)).all(axis=0)).any():
+    if (empty := np.isnan(numbers.reshape(n, -1)).all(axis=0)).any():
         raise ValueError(
             f"Column {empty.argmax()} of values has no known value. Give at least one."
         )

@@ -1,0 +1,50 @@
+"""What every semi-supervised estimator shares: a `score` that leaves out unlabelled rows.
+
+List a mixin before `BaseEstimator`, as with scikit-learn's own.
+"""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import r2_score
+
+from graphssl.base.labels import AUTO, read_labels
+from graphssl.base.rows import library_of
+from graphssl.propagation.continuous import read_numbers
+
+
+class SemiSupervisedClassifierMixin(ClassifierMixin):
+    """For classifiers with `predict`. An `unlabeled` attribute, if any, names y's missing marker."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on the rows that y labels."""
+        predicted = np.asarray(self.predict(X))
+        marker = getattr(self, "unlabeled", AUTO)
+        truth = read_labels(y, len(predicted), marker, _index_of(X), min_classes=1)
+        right = predicted[truth.rows].astype(object) == truth.values(truth.given).astype(object)
+        return float(np.average(right, weights=_weights_at(truth.rows, sample_weight)))
+
+
+class SemiSupervisedRegressorMixin(RegressorMixin):
+    """For regressors with `predict`, whose unknown targets are NaN."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² on the known values, averaged over the targets."""
+        predicted = np.asarray(self.predict(X))
+        n = len(predicted)
+        truth = read_numbers(y, n, _index_of(X)).reshape(n, -1)
+        scores = []
+        for given, guessed in zip(truth.T, predicted.reshape(n, -1).T, strict=True):
+            rows = np.flatnonzero(~np.isnan(given))
+            weights = _weights_at(rows, sample_weight)
+            scores.append(r2_score(given[rows], guessed[rows], sample_weight=weights))
+        return float(np.mean(scores))
+
+
+def _index_of(X: Any) -> Any:
+    return X.index if library_of(X) == "pandas" else None
+
+
+def _weights_at(rows: np.ndarray, sample_weight: Any) -> np.ndarray | None:
+    return None if sample_weight is None else np.asarray(sample_weight)[rows]
