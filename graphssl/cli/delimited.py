@@ -1,0 +1,155 @@
+"""CSV and its kin, read as text: which delimiter they use, and where their rows start."""
+
+import csv
+import io
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from graphssl.cli.messages import note, shorten
+from graphssl.cli.sheet import Sheet, same_name
+
+_DELIMITERS = "\t;|,"  # the comma is last because numbers and sentences hold it too
+_HEAD = 1 << 20  # characters from which the layout is judged
+_HEAD_ROWS = 200
+
+
+class _Start(NamedTuple):
+    """The first row of the table, supposing one delimiter."""
+
+    merit: tuple[bool, bool, float]
+    delimiter: str
+    cells: list[str]
+    lines_above: int
+    lines_through: int
+
+
+def read_delimited(
+    path: Path, encoding: str, delimiter: str | None, column: str | None, header: bool
+) -> Sheet:
+    """Read every cell as text. `column` is a name that the header should hold.
+
+    Without `header`, the first row is data, and spaces may separate cells as in edge lists.
+    """
+    try:
+        with io.TextIOWrapper(pa.input_stream(path), encoding, newline="") as file:
+            head = file.read(_HEAD)
+        if "\0" in head:
+            raise UnicodeError
+        lines = io.StringIO(head.removeprefix("\ufeff"), newline="").readlines()
+        lines = lines[:-1] if len(head) == _HEAD and len(lines) > 1 else lines
+        choices = delimiter or _DELIMITERS + " " * (not header and column is None)
+        starts = [start for mark in choices if (start := _find_start(lines, mark, column, header))]
+        if not starts:
+            raise ValueError(f"{path} is empty.")
+        start = max(starts, key=lambda start: start.merit)
+        table = _read_rows(path, encoding, start, header)
+    except UnicodeError:
+        raise ValueError(
+            f"{path} is not {encoding} text. Save it as CSV UTF-8, or name its encoding, as in "
+            "--encoding cp1252 or --encoding utf-16."
+        ) from None
+    if any(line.strip(f'{start.delimiter}" \r\n') for line in lines[: start.lines_above]):
+        note(f"{path}: skipped the text above line {start.lines_above + 1}.")
+    marked = head.startswith("\ufeff") or encoding != "utf-8"
+    alone = len(start.cells) == 1
+    return Sheet(path, table, "," if alone else start.delimiter, marked=marked)
+
+
+def read_lines(path: Path, encoding: str) -> Sheet:
+    """A file with one cell on each line, where an empty line is an empty cell."""
+    with io.TextIOWrapper(pa.input_stream(path), encoding, newline="") as file:
+        cells = [",".join(row).removeprefix("\ufeff") for row in csv.reader(file)]
+    return Sheet(path, pa.table({"label": pa.array(cells, pa.string())}), ",")
+
+
+def without_empty_rows(sheet: Sheet) -> Sheet:
+    """Drop rows with nothing in them, and copies of the header left by joining files."""
+    table = sheet.table
+    for cells in ([""] * table.num_columns, sheet.names):
+        rows = None
+        for column, cell in zip(table.columns, cells, strict=True):
+            some = column if rows is None else column.take(rows)
+            equal = pc.equal(pc.utf8_trim(some, " \t\xa0\ufeff\x1a"), cell).combine_chunks()
+            rows = pc.indices_nonzero(equal) if rows is None else rows.filter(equal)
+            if len(rows) == 0:
+                break
+        else:
+            keep = pc.invert(pc.is_in(pa.array(range(len(table)), pa.uint64()), rows))
+            table = table.filter(keep)
+    return sheet.with_table(table)
+
+
+def _find_start(
+    lines: list[str], delimiter: str, column: str | None, header: bool
+) -> _Start | None:
+    reader, rows, above = csv.reader(lines, delimiter=delimiter), [], 0
+    limit = csv.field_size_limit(_HEAD + 1)
+    try:
+        for cells in reader:
+            filled = sum(bool(cell.strip()) for cell in cells)
+            comment = not header and not rows and filled and cells[0].startswith(("#", "%"))
+            if filled and not comment:
+                rows.append((cells, filled, above, reader.line_num))
+            above = reader.line_num
+            if len(rows) == _HEAD_ROWS:
+                break
+    finally:
+        csv.field_size_limit(limit)
+    if not rows:
+        return None
+    width, count = Counter(len(cells) for cells, *_ in reversed(rows)).most_common(1)[0]
+    named = [row for row in rows if column and any(same_name(cell, column) for cell in row[0])]
+    named = [row for row in named if row[1] > 1 or len(row[0]) == width <= 2]
+    # A title that a spreadsheet has padded with delimiters is as wide as a row, but emptier.
+    fullest = max(filled for cells, filled, *_ in rows if len(cells) == width)
+    full = [
+        row
+        for row in rows
+        if len(row[0]) == width and (2 * row[1] > fullest or (not header and width == 2))
+    ]
+    cells, _, above, through = (named or full)[0]
+    merit = (bool(named) and len(cells) > 1, width > 1 and 2 * count > len(rows), count / len(rows))
+    return _Start(merit, delimiter, cells, above, through)
+
+
+def _read_rows(path: Path, encoding: str, start: _Start, header: bool) -> pa.Table:
+    ragged = []
+
+    def judge(row: pyarrow.csv.InvalidRow) -> str:
+        if not row.text.strip(f'{start.delimiter}" \t\xa0\x1a'):
+            return "skip"
+        ragged.append(row)
+        return "error"
+
+    keys = [str(at + 1) for at in range(len(start.cells))]
+    skipped = start.lines_through if header else start.lines_above
+    try:
+        table = pyarrow.csv.read_csv(
+            path,
+            pyarrow.csv.ReadOptions(
+                skip_rows=skipped, column_names=keys, encoding=encoding, block_size=1 << 24
+            ),
+            pyarrow.csv.ParseOptions(
+                start.delimiter, newlines_in_values=True, invalid_row_handler=judge
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
+        )
+    except pa.ArrowInvalid as error:
+        if ragged:
+            raise ValueError(
+                f"{path}: the row {shorten(ragged[0].text, 70)!r} has {ragged[0].actual_columns} "
+                f"cells, not {len(keys)}. Complete or remove it, and put quotes around any cell "
+                f"that holds {start.delimiter!r}."
+            ) from None
+        if "UTF8" in str(error):
+            raise UnicodeError from None
+        raise ValueError(f"{path} has no rows that can be read ({error}).") from None
+    last = str(table.columns[-1][-1]) if len(table) else ""
+    if last.endswith("\n") and last.count(start.delimiter) >= len(keys) - 1:
+        raise ValueError(f"{path}: the quote before {shorten(last)!r} is never closed. Remove it.")
+    return table.rename_columns(start.cells) if header else table

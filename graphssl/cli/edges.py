@@ -1,0 +1,117 @@
+"""An edge list and a file of nodes, made into a graph and a sheet with a row for every node."""
+
+from argparse import Namespace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphssl.cli.messages import listed, note
+from graphssl.cli.numbers import with_types
+from graphssl.cli.reading import read_sheet
+from graphssl.cli.sheet import Sheet, as_text, folded
+from graphssl.graph.graph import Graph
+
+_ENDS = [("source", "target"), ("from", "to"), ("src", "dst"), ("node1", "node2")]
+
+
+def read_network(args: Namespace) -> tuple[Graph, Sheet, int, int]:
+    """The graph; its nodes, with those that only edges name at the end; their two columns."""
+    nodes = read_sheet(args.data, args, args.label, header=bool(args.label))
+    if nodes.table.num_columns < 2 or (not args.label and nodes.table.num_columns > 2):
+        raise ValueError(
+            f"{args.data} must have a column of nodes and one of labels. If it has others too, "
+            "name these two with --id and --label."
+        )
+    label_at = nodes.find(args.label) if args.label else 1
+    node_at = nodes.find(args.id) if args.id else int(label_at == 0)
+    first, second, weights = _read_edges(args, _names(nodes, node_at))
+    ends = pa.concat_arrays([first, second])
+    if nodes.delimiter and not args.label:
+        header = _is_new(_names(nodes, 0)[:1], ends) and _is_new(
+            _names(nodes, 1)[:1], _names(nodes, 1)[1:]
+        )
+        nodes = (
+            nodes.with_header()
+            if header
+            else nodes.with_table(nodes.table.rename_columns(["node", "label"]))
+        )
+    names = _names(nodes, node_at)
+    numbered = pa.concat_arrays([names, ends]).dictionary_encode()
+    numbers = np.from_dlpack(numbered.indices)
+    if len(repeats := np.flatnonzero(numbers[: len(names)] != np.arange(len(names)))):
+        raise ValueError(f"{args.data} lists the node {str(names[repeats[0]])!r} twice. Keep one.")
+    pairs = numbers[len(names) :].reshape(2, -1).T
+    if pairs.min() >= len(names):
+        raise ValueError(
+            f"No node of {args.data} ({listed(names[:3].to_pylist())}) is in {args.edges} "
+            f"({listed(first[:3].to_pylist())}). Name the column of nodes with --id."
+        )
+    graph = Graph.from_edges(pairs, weights, len(numbered.dictionary))
+    if lonely := np.count_nonzero(graph.degrees[: len(names)] == 0):
+        note(f"{lonely:,} of the nodes in {args.data} have no edge.")
+    return graph, _extended(nodes, node_at, numbered.dictionary[len(names) :]), node_at, label_at
+
+
+def _read_edges(args: Namespace, nodes: pa.Array) -> tuple[pa.Array, pa.Array, np.ndarray | None]:
+    sheet = read_sheet(args.edges, args, None, header=False)
+    if sheet.table.num_columns < 2:
+        raise ValueError(f"{args.edges} must have two nodes on each row, and optionally a weight.")
+    named = sheet.delimiter is None
+    if not named and _starts_with_header(sheet, nodes):
+        sheet, named = sheet.with_header(), True
+    known = (ends for ends in _ENDS if all(map(sheet.matching, ends)))
+    columns = [sheet.find(end) for end in next(known, [])] or [0, 1]
+    first, second = (_names(sheet, at) for at in columns)
+    others = [at for at in range(sheet.table.num_columns) if at not in columns]
+    chosen = sheet.matching("weight") or others[: len(others) == 1]
+    weights = with_types(sheet, chosen[:1])[1][0] if chosen else None
+    if weights is None or not (
+        pa.types.is_integer(weights.type) or pa.types.is_floating(weights.type)
+    ):
+        if others:
+            note(f"{args.edges} has no column of numbers named 'weight', so all edges count alike.")
+        return first, second, None
+    if named and not sheet.matching("weight"):
+        note(f"{args.edges}: took the column {sheet.names[chosen[0]]!r} as weights.")
+    values = weights.to_numpy().astype(np.float64)
+    if len(bad := np.flatnonzero(~(np.isfinite(values) & (values >= 0)))):
+        raise ValueError(
+            f"{args.edges}, row {bad[0] + 1:,}: the weight must be a number, 0 or more."
+        )
+    return first, second, values
+
+
+def _starts_with_header(sheet: Sheet, nodes: pa.Array) -> bool:
+    """Whether the first row has the usual column names, or two that name no node elsewhere."""
+    top = {folded(str(column[0])) for column in sheet.table.columns}
+    if any(top >= set(ends) for ends in _ENDS):
+        return True
+    first, second = _names(sheet, 0), _names(sheet, 1)
+    ends = pa.concat_arrays([first[:1], second[:1]])
+    if any(folded(str(end)).isdecimal() for end in ends) or not _is_new(
+        ends, nodes, first[1:], second[1:]
+    ):
+        return False
+    note(f"{sheet.path}: took {listed(ends.to_pylist())} as a header.")
+    return True
+
+
+def _is_new(cells: pa.Array, *others: pa.Array) -> bool:
+    return not any(pc.any(pc.is_in(other, cells)).as_py() for other in others)
+
+
+def _names(sheet: Sheet, at: int) -> pa.Array:
+    return pc.utf8_trim_whitespace(as_text(sheet.table.column(at))).combine_chunks()
+
+
+def _extended(nodes: Sheet, node_at: int, names: pa.Array) -> Sheet:
+    if len(names) == 0:
+        return nodes
+    if pc.any(pc.equal(names, "")).as_py():
+        raise ValueError("An edge has an empty cell where a node should be. Remove that row.")
+    columns = [pa.nulls(len(names), column.type) for column in nodes.table.columns]
+    columns[node_at] = names.cast(columns[node_at].type)
+    pairs = zip(nodes.table.columns, columns, strict=True)
+    joined = [pa.chunked_array([*old.chunks, new]) for old, new in pairs]
+    return nodes.with_table(pa.table(joined, nodes.table.column_names))

@@ -1,0 +1,62 @@
+"""What the command prints: single lines, in the command's terms, safe for any terminal."""
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TextIO
+
+_IN_OUR_TERMS = {
+    r"unlabeled=None": '--unlabeled ""',
+    r"unlabeled=": "--unlabeled ",
+    r"^y\b": "The label column",
+    r"^X\b": "The data",
+    r"^min_confidence\b": "--min-confidence",
+    r"^n_jobs\b": "--jobs",
+    r"to_networkx\(nodes=.*\)": "--around 1 2 --hops 2",
+    r"(graphssl\.(?:regress|rank))": r"\1 from Python",
+}
+
+
+def say(line: str = "", stream: TextIO | None = None) -> None:
+    """Print one line. Control characters and any that the stream lacks become escapes."""
+    stream = stream or sys.stdout
+    line = re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], line)
+    encoding = stream.encoding or "utf-8"
+    print(line.encode(encoding, "backslashreplace").decode(encoding), file=stream)
+
+
+def note(line: str) -> None:
+    """Tell how something doubtful was read."""
+    say(f"note: {line}", sys.stderr)
+
+
+def say_table(columns: Iterable[tuple[str, Iterable[object]]]) -> None:
+    """Print columns side by side: numbers to the right, text to the left."""
+    padded = []
+    for heading, values in columns:
+        cells = [shorten(str(value)) for value in (heading, *values)]
+        numbers = all(re.fullmatch(r"[-\d.,%]*", cell) for cell in cells[1:])
+        width = max(map(len, cells))
+        padded.append([cell.rjust(width) if numbers else cell.ljust(width) for cell in cells])
+    for line in zip(*padded, strict=True):
+        say("  ".join(["", *line]).rstrip())
+
+
+def shorten(text: str, width: int = 50) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def listed(names: Sequence[object], most: int = 8) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(repr(shorten(str(name))) for name in names[:most]) + more
+
+
+def describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror}."
+    text = " ".join(str(error).splitlines())
+    if not isinstance(error, ValueError | OSError | MemoryError | ImportError):
+        return f"{type(error).__name__}: {text} (--debug shows where this happened)."
+    for theirs, ours in _IN_OUR_TERMS.items():
+        text = re.sub(theirs, ours, text)
+    return text or "There is not enough memory."
