@@ -35,8 +35,8 @@ def propagate(
     """Label every row from the few that have labels.
 
     Args:
-        X: Rows (dense or sparse), a `Graph`, a NetworkX graph or `Neighbors`. Or an earlier
-            `Result`, whose graph and solution are then reused for the new y.
+        X: Rows (dense or sparse), a table, a `Graph`, a NetworkX graph or `Neighbors`. Or an
+            earlier `Result`, whose graph and solution are then reused for the new y.
         y: A label for each row, with -1, NaN, None or "" where it is missing; a dict from row or
             node to label; or the name of a column or node attribute.
         method: "auto", "harmonic", "iterative", "spreading", "laprls" or "poisson".
@@ -55,14 +55,16 @@ def propagate(
     least = check_number("min_confidence", min_confidence or 0, 0, 1, closed=True)
     with thread_limit(n_jobs):
         earlier = X if isinstance(X, Result) else None
-        source = Source(
-            earlier._data if earlier else X,
-            features,
+        building, X = (
             Building(k, metric, gamma, exact, random_state),
+            earlier._data if earlier else X,
         )
+        source = X if isinstance(X, Source) else Source(X, features, building)
         labels = read_labels(source.column(y), source.n, unlabeled, source.names)
         read_priors(priors, labels)
+        source.keep_out(labels.rows, labels.classes[labels.given])
         data = source.prepare(learn=method == "auto")
+        del source  # and with it the searched rows, before the solver needs the memory
         alike = (
             earlier and earlier.method == method and np.array_equal(earlier.classes, labels.classes)
         )

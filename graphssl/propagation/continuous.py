@@ -1,5 +1,6 @@
 """`regress` and `rank`: numbers instead of classes."""
 
+import sys
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +16,7 @@ from graphssl.propagation.data import Building, Prepared, Source
 from graphssl.propagation.recipe import SOLVERS, check_options, read_stopping, report_convergence
 from graphssl.solvers.linear import Solution, Stopping, Targets
 from graphssl.solvers.spreading import diffuse
+from graphssl.tables.table import Table
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Regression:
     converged: bool
     n_iter: int
     residual: float
+    columns: dict[Any, str] = field(default_factory=dict, repr=False)  # as for `Result`
 
 
 @dataclass(frozen=True)
@@ -74,8 +77,11 @@ def fit_regression(
     check_options(method, options)
     values = source.column(values)
     numbers = read_numbers(values, source.n, source.names)
+    table = numbers.reshape(source.n, -1)
+    for target in table.T if isinstance(source.data, Table) else ():
+        source.keep_out(np.flatnonzero(~np.isnan(target)), target[~np.isnan(target)])
     data = source.prepare(learn=method == "auto", linear=False)
-    table, layout = numbers.reshape(source.n, -1), data.graph.layout
+    layout = data.graph.layout
     filled, solves, patterns = np.full(table.shape, np.nan), [], {}  # type: ignore[var-annotated]
     for column, gaps in enumerate(np.isnan(table).T):
         patterns.setdefault(np.packbits(gaps).tobytes(), []).append(column)
@@ -101,7 +107,7 @@ def fit_regression(
         ~np.isnan(filled).any(axis=1),
     )
     return Regression(
-        result, reached, data.graph, ending.converged, ending.n_iter, ending.residual
+        result, reached, data.graph, ending.converged, ending.n_iter, ending.residual, data.columns
     ), data
 
 
@@ -146,7 +152,7 @@ def rank(
 
 
 def _read_seeds(seeds: Any, source: Source) -> np.ndarray:
-    if isinstance(seeds, dict) or getattr(getattr(seeds, "dtype", None), "kind", "") == "b":
+    if isinstance(seeds, dict) or str(getattr(seeds, "dtype", "")).lower().startswith("bool"):
         seeds = aligned(seeds, source.n, source.names, "seeds", False).astype(bool)
     names = source.data.names if isinstance(source.data, Graph) else None
     rows = rows_of(seeds, names, source.n)
@@ -186,6 +192,11 @@ def _like(given: Any, numbers: np.ndarray, names: Any) -> Any:
         return dict(
             zip(range(len(numbers)) if names is None else names, numbers.tolist(), strict=True)
         )
+    if library_of(given) == "polars":
+        polars = sys.modules["polars"]
+        if numbers.ndim == 1:
+            return polars.Series(given.name, numbers, nan_to_null=True)
+        return polars.DataFrame(numbers, given.columns, orient="row", nan_to_null=True)
     if library_of(given) != "pandas" or not hasattr(given, "index"):
         return numbers
     labelling = {"name": given.name} if numbers.ndim == 1 else {"columns": given.columns}

@@ -1,12 +1,12 @@
 """What `propagate` is given, checked and turned into a graph."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from graphssl.auto.columns import Columns, fit_columns
+from graphssl.auto.columns import fit_columns
 from graphssl.auto.discriminant import embed
 from graphssl.auto.node_features import with_node_features
 from graphssl.base.errors import check_count
@@ -17,7 +17,11 @@ from graphssl.graph.builders import adaptive_graph, knn_graph
 from graphssl.graph.graph import Graph
 from graphssl.neighbors.lists import Neighbors
 from graphssl.neighbors.search import search
-from graphssl.neighbors.space import Frame, fit_frame
+from graphssl.neighbors.space import fit_frame
+from graphssl.tables.encoding import Part, Repairs
+from graphssl.tables.fitting import Freedom, fit_table
+from graphssl.tables.roles import repeats_labels
+from graphssl.tables.table import Table, is_sparse_table, is_table, plain_values
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,10 @@ class Prepared:
     names: Any = None
     embedding: np.ndarray | None = None  # for the linear model
     notes: list[str] = field(default_factory=list)
-    repairs: tuple[Frame, Columns] | None = None  # what was done to the columns before the search
+    repairs: Repairs | None = None  # what was done to a matrix's columns before the search
+    parts: list[Part] | None = None  # or how a table became a matrix
+    columns: dict[Any, str] = field(default_factory=dict)  # the same in words
+    library: str | None = None  # the table's
 
 
 class Source:
@@ -62,22 +69,32 @@ class Source:
                 )
         elif isinstance(self.data, Neighbors):
             self.n, self.names = len(self.data.indices), None
+        elif is_table(X) and not is_sparse_table(X):
+            self.data = Table(X)
+            self.n, self.names = self.data.n, self.data.index
+            if self.n == len(self.data.names):
+                _refuse_square_table(self.data)
         else:
             self.names = X.index if library_of(X) == "pandas" else None
-            self.data = check_features(X)
+            self.data = check_features(X.sparse.to_coo() if is_sparse_table(X) else X)
             self.n = self.data.shape[0]
-            if looks_like_graph(self.data):
-                raise ValueError(
-                    "X is square and non-negative with a constant diagonal, like a matrix of weights or "
-                    "distances. If it holds weights, pass Graph(W); if features, pass knn_graph(X); if "
-                    "distances, pass Neighbors(indices, distances) with each row's nearest."
-                )
+            _refuse_graph(self.data)
         self.features = None if features is None else self._check_node_features(features)
+        self.rows: Matrix | None = None  # as `prepare` searched them
+        self._label_columns: list[Any] = []
+        self._known: list[tuple[np.ndarray, np.ndarray]] = []
 
     def column(self, y: Any) -> Any:
-        """y, or the values that it names: a node attribute."""
+        """y, or the values that it names: a node attribute, or columns, which cease to be features."""
+        if isinstance(self.data, Table):
+            several = isinstance(y, list) and len(y) != self.n and len(y) > 0
+            if isinstance(y, str) or (several and set(y) <= set(self.data.names)):
+                self._label_columns, y = y if several else [y], self.data.select(y)
+            elif library_of(y) in ("pandas", "polars"):
+                names = y.columns if is_table(y) else [getattr(y, "name", None)]
+                self._label_columns = [name for name in names if name and isinstance(name, str)]
         if not isinstance(y, str):
-            return y
+            return plain_values(y)
         if self.networkx is None:
             raise ValueError(
                 f"y is the text {y!r}, but X has no columns or node attributes to look it up in."
@@ -87,48 +104,87 @@ class Source:
             raise ValueError(f"No node has an attribute named {y!r}.")
         return values
 
+    def keep_out(self, rows: np.ndarray, labels: np.ndarray) -> None:
+        """Leave out any column of a table that repeats these rows' labels, whatever its name."""
+        self._known.append((rows, labels))
+
     def prepare(self, learn: bool, linear: bool = True) -> Prepared:
         """Build the graph. With `learn`, mend the columns first and keep them for a linear model."""
-        how, data = self.building, self.data
-        if isinstance(data, Prepared):
-            return data
+        if isinstance(self.data, Prepared):
+            return self.data
         if self.features is not None and not learn:
             raise ValueError('features= is used only by method="auto".')
-        if isinstance(data, Graph | Neighbors) or not learn or how.gamma is not None:
-            if not isinstance(data, Graph):
-                data = knn_graph(
-                    data,
-                    how.k,
-                    how.gamma,
-                    metric=how.metric,
-                    exact=how.exact,
-                    random_state=how.random_state,
-                )
-            if self.features is None:
-                return Prepared(data, self.names)
-            graph, embedding = with_node_features(data, self.features)
-            return Prepared(
-                graph,
-                self.names,
-                embedding,
-                ["smoothed the features over the graph and added their nearest neighbours"],
-            )
-        notes, repairs = [], None
+        if isinstance(self.data, Graph | Neighbors):
+            return self._from_graph()
+        learn = learn and self.building.gamma is None
+        if isinstance(self.data, Table):
+            return self._from_table(learn, linear)
+        self.rows, notes, repairs = self.data, [], None
+        if learn:
+            with stage("columns"):
+                frame = fit_frame(self.data, self.building.metric)
+                if frame.dense and frame.metric == "euclidean":
+                    placed = frame.place(self.data)
+                    columns, notes = fit_columns(placed)
+                    self.rows, repairs = columns.apply(placed), Repairs(frame, columns)
+                    del placed
+        return replace(self._from_rows(learn, linear), notes=notes, repairs=repairs)
+
+    def _from_graph(self) -> Prepared:
+        graph = self.data if isinstance(self.data, Graph) else self._knn_graph(self.data)
+        if self.features is None:
+            return Prepared(graph, self.names)
+        graph, embedding = with_node_features(graph, self.features)
+        note = "smoothed the features over the graph and added their nearest neighbours"
+        return Prepared(graph, self.names, embedding, [note])
+
+    def _from_table(self, learn: bool, linear: bool) -> Prepared:
+        table, how = self.data, self.building
+        rescale = how.gamma is None
+        shift = rescale and how.metric in ("euclidean", "l2")
         with stage("columns"):
-            frame = fit_frame(data, how.metric)
-            if frame.dense and frame.metric == "euclidean":
-                data = frame.place(data)
-                columns, notes = fit_columns(data)
-                data, repairs = columns.apply(data), (frame, columns)
+            report = dict.fromkeys(table.names, "left out: it holds the labels")
+            columns = {name: table.read(name) for name in report if name not in self._label_columns}
+            for name, column in list(columns.items()):
+                if any(repeats_labels(column, *known) for known in self._known):
+                    report[name] = "left out: it repeats the labels"
+                    del columns[name]
+            self.rows, parts, done = fit_table(
+                columns, self.n, Freedom(rescale, shift, learn and shift)
+            )
+        unused = [
+            repr(name)
+            for name, sentence in (report | done).items()
+            if sentence.startswith("left out") and name not in self._label_columns
+        ]
+        shown = ", ".join(unused[:5]) + ", …" * (len(unused) > 5)
+        return replace(
+            self._from_rows(learn, linear),
+            notes=[f"left out {shown}"] * bool(unused),
+            parts=parts,
+            columns=report | done,
+            library=table.library,
+        )
+
+    def _from_rows(self, learn: bool, linear: bool) -> Prepared:
+        how = self.building
+        if not learn:
+            return Prepared(self._knn_graph(self.rows), self.names)
         found = search(
-            data, 2 * check_count("k", how.k), how.metric, how.exact, how.random_state, how.k
+            self.rows, 2 * check_count("k", how.k), how.metric, how.exact, how.random_state, how.k
         )
         graph, embedding = adaptive_graph(found, how.k), None
         if linear and found.points is not None and found.points.shape[0] > 2:
             with stage("columns"):
                 embedding = embed(found.points)
                 embedding = embedding if found.copies.trivial else embedding[found.copies.group]
-        return Prepared(graph, self.names, embedding, notes, repairs)
+        return Prepared(graph, self.names, embedding)
+
+    def _knn_graph(self, X: Any) -> Graph:
+        how = self.building
+        return knn_graph(
+            X, how.k, how.gamma, metric=how.metric, exact=how.exact, random_state=how.random_state
+        )
 
     def _check_node_features(self, features: Any) -> Matrix:
         if not isinstance(self.data, Graph):
@@ -141,3 +197,18 @@ class Source:
                 f"features has {features.shape[0]:,} rows, but the graph has {self.n:,} nodes."
             )
         return sp.csr_array(features) if sp.issparse(features) else features
+
+
+def _refuse_square_table(table: Table) -> None:
+    columns = [table.read(name) for name in table.names]
+    if all(column.kind == "number" for column in columns):
+        _refuse_graph(np.array([column.part(0, table.n) for column in columns]))
+
+
+def _refuse_graph(X: Matrix) -> None:
+    if looks_like_graph(X):
+        raise ValueError(
+            "X is square and non-negative with a constant diagonal, like a matrix of weights or "
+            "distances. If it holds weights, pass Graph(W); if features, pass knn_graph(X); if "
+            "distances, pass Neighbors(indices, distances) with each row's nearest."
+        )

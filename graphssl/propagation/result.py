@@ -16,6 +16,7 @@ from graphssl.propagation.calibration import Calibration, calibrate
 from graphssl.propagation.data import Prepared
 from graphssl.propagation.influence import Explanation, influence_on
 from graphssl.propagation.recipe import Answer, Recipe
+from graphssl.tables.output import label_table
 
 if TYPE_CHECKING:
     import networkx
@@ -30,6 +31,7 @@ class Result:
         reached: Whether any label reaches the row. Other rows stay unknown.
         graph: The graph that was solved.
         method, choices: The method's name, and a sentence for each thing that it chose to do.
+        columns: For a table, a sentence on what was done to each column.
         converged, n_iter, residual: How the solve ended.
     """
 
@@ -46,7 +48,7 @@ class Result:
         self._data, self._given, self._recipe, self._answer = data, given, recipe, answer
         self._kept = given.codes if keep_labels else np.full_like(given.codes, -1)
         self._min_confidence, self._n_jobs = min_confidence, n_jobs
-        solution = answer.solution
+        solution, self.columns = answer.solution, data.columns
         self.classes, self.scores, self.reached = given.classes, solution.scores, answer.reached
         self.graph, self.method, self.choices = (
             data.graph,
@@ -104,6 +106,19 @@ class Result:
         top = np.argsort(-shares, kind="stable")[: check_count("n", n)]
         top = top[shares[top] > 0]
         return Explanation(self._given.rows[top], self.classes[self._given.given[top]], shares[top])
+
+    def to_frame(self, proba: bool = False, library: str | None = None) -> Any:
+        """A table of each row's `label`, its `confidence`, and whether it was `given`.
+
+        Args:
+            proba: Add a column `proba_<class>` for each class.
+            library: "pandas", "polars" or "pyarrow". By default X's or y's, or else pandas.
+        """
+        columns = {"confidence": self.confidence, "given": self._given.codes >= 0}
+        if proba:
+            columns |= {f"proba_{name}": self.proba[:, at] for at, name in enumerate(self.classes)}
+        library = library or self._data.library
+        return label_table(self._given, self.codes, columns, self._data.names, library)
 
     def to_networkx(
         self, nodes: Iterable[Hashable] | None = None, hops: int = 0

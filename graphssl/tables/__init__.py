@@ -1,0 +1,1 @@
+"""Tables in and out: pandas, Polars and pyarrow, none of which is imported until one is met."""
