@@ -1,0 +1,172 @@
+"""`LapRLS`: Laplacian-regularised least squares (Belkin, Niyogi and Sindhwani, 2006). Minimise
+
+    mean_labelled ‖f(x) − y‖²  +  α‖f‖²_K  +  λ Σ wᵢⱼ‖fᵢ − fⱼ‖² / Σ wᵢⱼ
+
+over f(x) = b + Σ aₘ k(x, landmarkₘ). That is one linear system of the landmarks' size. For
+regression b is free. For classes, y is one-hot and b holds the mean of f over all rows at that of
+y, or else a few labels could be met by spikes on a flat f.
+"""
+
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.linalg import solve
+from sklearn.utils import RegressorTags
+from sklearn.utils.metaestimators import available_if
+
+from graphssl.base.errors import check_choice, check_number
+from graphssl.base.features import Matrix
+from graphssl.base.labels import AUTO
+from graphssl.estimators.base import SemiSupervisedRegressorMixin
+from graphssl.graph.builders import knn_graph
+from graphssl.graph.graph import Graph
+from graphssl.methods.base import Classifier, index_of, margins
+from graphssl.methods.guide import read_graph
+from graphssl.methods.landmarks import PIECE, Landmarks
+from graphssl.methods.sums import Sums, add_pieces
+from graphssl.propagation.continuous import read_numbers
+
+
+class LapRLS(Classifier):
+    """Kernel ridge that is also smooth over a graph, and predicts new rows without it.
+
+    Args:
+        task: "classification", or "regression" of one column or several, with NaN where unknown.
+        lam: The weight λ of smoothness. At 0 the unlabelled rows serve only as landmarks.
+        alpha: The weight α of the kernel norm.
+        gamma: The kernel is exp(−γ‖x − z‖²). By default γ follows the landmarks' spacing.
+        n_landmarks: Time grows with its square. With as many as rows, the solution is exact.
+
+    Attributes:
+        dual_coef_, intercept_: a and b, with a column for each class or target.
+        gamma_: The γ that was used.
+    """
+
+    def __init__(
+        self,
+        task: str = "classification",
+        *,
+        lam: float = 10.0,
+        alpha: float = 1e-4,
+        gamma: float | None = None,
+        n_landmarks: int = 500,
+        unlabeled: Any = AUTO,
+        random_state: Any = 0,
+    ) -> None:
+        self.task = task
+        self.lam = lam
+        self.alpha = alpha
+        self.gamma = gamma
+        self.n_landmarks = n_landmarks
+        self.unlabeled = unlabeled
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if not self._classifies():
+            tags.estimator_type, tags.classifier_tags = "regressor", None
+            tags.regressor_tags, tags.target_tags.multi_output = RegressorTags(), True
+        return tags
+
+    def _classifies(self) -> bool:
+        return self.task != "regression"
+
+    def fit(self, X: Any, y: Any, graph: Any = None) -> Self:
+        """Fit to all rows. Without a graph, `knn_graph(X)` is built."""
+        check_choice("task", self.task, ("classification", "regression"))
+        check_number("lam", self.lam, closed=True)
+        check_number("alpha", self.alpha)
+        if self._classifies():
+            rows, labels = self._read(X, y)
+            targets = labels.given[:, None] == np.arange(len(labels.classes))
+            self._solve(rows, graph, [(labels.rows, targets)])
+            self._transduce(labels, self._outputs(rows).argmax(axis=1))
+        else:
+            rows = self._read_features(X, fitting=True)
+            values = read_numbers(y, rows.shape[0], index_of(X))
+            self._row_shape = values.shape[1:]
+            columns = values.reshape(len(values), -1).T
+            known = [np.flatnonzero(~np.isnan(column)) for column in columns]
+            self._solve(rows, graph, [(k, c[k, None]) for k, c in zip(known, columns, strict=True)])
+            fitted = self._outputs(rows).reshape(values.shape)
+            self.transduction_ = np.where(np.isnan(values), fitted, values)
+        self._report(1, True)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class, or the values, of each row."""
+        if self._classifies():
+            return super().predict(X)
+        return self._class_scores(X).reshape(-1, *self._row_shape)
+
+    @available_if(_classifies)
+    def decision_function(self, X: Any) -> np.ndarray:
+        """f for each class or, with two classes, the second's lead."""
+        return margins(self._class_scores(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy, or R² for regression, on the rows whose y is known."""
+        if self._classifies():
+            return super().score(X, y, sample_weight)
+        return SemiSupervisedRegressorMixin.score(self, X, y, sample_weight)  # type: ignore[arg-type]
+
+    def _class_scores(self, X: Any) -> np.ndarray:
+        return self._outputs(self._read_features(X))
+
+    def _outputs(self, X: Matrix) -> np.ndarray:
+        return self._landmarks.expand(X, self.dual_coef_) + self.intercept_
+
+    def _solve(self, X: Matrix, graph: Any, problems: list[tuple[np.ndarray, np.ndarray]]) -> None:
+        """Solve for each pair of labelled rows and their targets."""
+        if graph is None:
+            graph = knn_graph(X, random_state=self.random_state)
+        graph = read_graph(graph, X.shape[0])
+        labelled = np.unique(np.concatenate([rows for rows, _ in problems]))
+        landmarks = Landmarks(X, labelled, self.n_landmarks, self.gamma, self.random_state)
+        whitener = landmarks.whitener
+        roughness, overall_mean = _graph_moments(landmarks, X, graph)
+        penalty = self.lam * whitener.T @ roughness @ whitener
+        penalty += self.alpha * np.eye(len(penalty))
+        coefficients, intercepts = [], []
+        for rows, targets in problems:
+            level = targets.mean(axis=0)
+            mean, second, cross = _label_moments(landmarks, X, rows, targets - level)
+            centre = overall_mean @ whitener if self._classifies() else mean
+            second += np.outer(mean - centre, mean - centre) - np.outer(mean, mean)
+            weights = solve(second + penalty, cross, assume_a="sym")
+            coefficients.append(whitener @ weights)
+            intercepts.append(level - centre @ weights)
+        self._landmarks, self.gamma_ = landmarks, landmarks.gamma
+        self.dual_coef_, self.intercept_ = np.hstack(coefficients), np.concatenate(intercepts)
+
+
+def _graph_moments(landmarks: Landmarks, X: Matrix, graph: Graph) -> Sums:
+    """KᵀLK over the total weight, and the mean row of K, without holding K."""
+    layout = graph.layout
+    W = layout.graph.to_scipy()
+
+    def moments(start: int, stop: int) -> Sums:
+        # The layout keeps neighbours together, so a piece touches few other rows.
+        edges = W[start:stop]
+        touched = np.union1d(edges.indices, np.arange(start, stop))
+        K = landmarks.kernel(X[layout.order[touched]])
+        own = K[np.searchsorted(touched, start) :][: stop - start]
+        edges = sp.csr_array(
+            (edges.data.astype(float), np.searchsorted(touched, edges.indices), edges.indptr),
+            shape=(stop - start, len(touched)),
+        )
+        return own.T @ (edges.sum(axis=1)[:, None] * own - edges @ K), own.sum(axis=0)
+
+    roughness, total = add_pieces(moments, graph.n_nodes, 4 * PIECE)
+    return (roughness + roughness.T) / (layout.degrees.sum() or 1), total / graph.n_nodes
+
+
+def _label_moments(landmarks: Landmarks, X: Matrix, rows: np.ndarray, targets: np.ndarray) -> Sums:
+    """The means of φ, φφᵀ and φyᵀ over the labelled rows."""
+
+    def moments(start: int, stop: int) -> Sums:
+        features = landmarks.kernel(X[rows[start:stop]]) @ landmarks.whitener
+        return features.sum(axis=0), features.T @ features, features.T @ targets[start:stop]
+
+    return tuple(total / len(rows) for total in add_pieces(moments, len(rows), PIECE))
