@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import scipy.sparse as sp
 
+from graphssl.base.archive import FilePath, read_archive, require, tagged, write_archive
 from graphssl.base.rows import rows_of
 from graphssl.base.threads import thread_limit
 from graphssl.graph.adjacency import from_scipy, renumber
@@ -14,6 +15,7 @@ from graphssl.graph.export import choose_nodes, to_networkx
 from graphssl.graph.given import check_weights, read_edges
 from graphssl.graph.layout import Layout
 from graphssl.graph.smoothness import node_smoothness
+from graphssl.graph.storage import describe_layout, restore_layout
 
 if TYPE_CHECKING:
     import networkx
@@ -77,6 +79,22 @@ class Graph:
         Anything else is a name, and nodes then come in order of first appearance.
         """
         return cls(*read_edges(edges, weights, n_nodes))
+
+    @classmethod
+    def load(cls, path: FilePath) -> "Graph":
+        """Read a graph that `save` wrote."""
+        with read_archive(path, "Graph") as record:
+            recall = record.number("recall") if record.has("recall") else None
+            graph = cls.from_layout(restore_layout(record), recall)
+            if record.has("names"):
+                names = graph.names = list(record.value("names"))
+                require(len(names) == len(set(names)) == graph.n_nodes, "'names' does not fit")
+        return graph
+
+    def save(self, path: FilePath) -> None:
+        """Write the graph to exactly this path, atomically."""
+        about = {"names": tagged(self.names), "recall": tagged(self.recall)}
+        write_archive(path, "Graph", about | describe_layout(self.layout))
 
     @cached_property
     def W(self) -> sp.csr_array:

@@ -18,10 +18,11 @@ from graphssl.graph.graph import Graph
 from graphssl.neighbors.lists import Neighbors
 from graphssl.neighbors.search import search
 from graphssl.neighbors.space import fit_frame
-from graphssl.tables.encoding import Part, Repairs
+from graphssl.tables.encoding import Part
 from graphssl.tables.fitting import Freedom, fit_table
+from graphssl.tables.repairs import Repairs
 from graphssl.tables.roles import repeats_labels
-from graphssl.tables.table import Table, is_sparse_table, is_table, plain_values
+from graphssl.tables.table import Table, is_sparse_table, is_table, names_columns, plain_values
 
 
 @dataclass(frozen=True)
@@ -81,18 +82,17 @@ class Source:
             _refuse_graph(self.data)
         self.features = None if features is None else self._check_node_features(features)
         self.rows: Matrix | None = None  # as `prepare` searched them
-        self._label_columns: list[Any] = []
+        self.label_columns: list[Any] = []
         self._known: list[tuple[np.ndarray, np.ndarray]] = []
 
     def column(self, y: Any) -> Any:
-        """y, or the values that it names: a node attribute, or columns, which cease to be features."""
+        """y, or what it names: a node attribute, or columns, which cease to be features."""
         if isinstance(self.data, Table):
-            several = isinstance(y, list) and len(y) != self.n and len(y) > 0
-            if isinstance(y, str) or (several and set(y) <= set(self.data.names)):
-                self._label_columns, y = y if several else [y], self.data.select(y)
+            if names_columns(y, self.data.frame):
+                self.label_columns, y = [y] if isinstance(y, str) else y, self.data.select(y)
             elif library_of(y) in ("pandas", "polars"):
                 names = y.columns if is_table(y) else [getattr(y, "name", None)]
-                self._label_columns = [name for name in names if name and isinstance(name, str)]
+                self.label_columns = [name for name in names if name and isinstance(name, str)]
         if not isinstance(y, str):
             return plain_values(y)
         if self.networkx is None:
@@ -109,7 +109,7 @@ class Source:
         self._known.append((rows, labels))
 
     def prepare(self, learn: bool, linear: bool = True) -> Prepared:
-        """Build the graph. With `learn`, mend the columns first and keep them for a linear model."""
+        """Build the graph. With `learn`, mend the columns and keep them for a linear model."""
         if isinstance(self.data, Prepared):
             return self.data
         if self.features is not None and not learn:
@@ -144,7 +144,7 @@ class Source:
         shift = rescale and how.metric in ("euclidean", "l2")
         with stage("columns"):
             report = dict.fromkeys(table.names, "left out: it holds the labels")
-            columns = {name: table.read(name) for name in report if name not in self._label_columns}
+            columns = {name: table.read(name) for name in report if name not in self.label_columns}
             for name, column in list(columns.items()):
                 if any(repeats_labels(column, *known) for known in self._known):
                     report[name] = "left out: it repeats the labels"
@@ -155,7 +155,7 @@ class Source:
         unused = [
             repr(name)
             for name, sentence in (report | done).items()
-            if sentence.startswith("left out") and name not in self._label_columns
+            if sentence.startswith("left out") and name not in self.label_columns
         ]
         shown = ", ".join(unused[:5]) + ", …" * (len(unused) > 5)
         return replace(

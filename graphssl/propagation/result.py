@@ -97,7 +97,7 @@ class Result:
         return self.graph.smoothness(self.scores, n_jobs=self._n_jobs)
 
     def explain(self, row: Any, n: int = 5) -> Explanation:
-        """The n labelled rows that most drove the answer for `row`: a position, or a node's name."""
+        """The n labelled rows that most drove the answer for `row`, a position or a name."""
         (at,) = rows_of(row, self.graph.names, len(self.scores))
         with thread_limit(self._n_jobs):
             shares = influence_on(
@@ -123,7 +123,7 @@ class Result:
     def to_networkx(
         self, nodes: Iterable[Hashable] | None = None, hops: int = 0
     ) -> "networkx.Graph":
-        """As `Graph.to_networkx`, with the node attributes `given`, `predicted` and `confidence`."""
+        """As `Graph.to_networkx`, with node attributes `given`, `predicted` and `confidence`."""
         rows = choose_nodes(self.graph.layout, self.graph.rows_of(nodes), hops)
         names = [*self.classes.tolist(), None]
         attributes = {
@@ -137,14 +137,15 @@ class Result:
         counts = np.bincount(self.codes + 1, minlength=len(self.classes) + 1)
         largest = np.argsort(-counts[1:], kind="stable")[:10]
         sizes = [f"{self.classes[code]}: {counts[code + 1]:,}" for code in largest]
-        sizes += ["…"] * (len(self.classes) > len(largest)) + [f"unknown: {counts[0]:,}"] * bool(
-            counts[0]
-        )
+        sizes += ["…"] * (len(self.classes) > len(largest))
+        sizes += [f"unknown: {counts[0]:,}"] * bool(counts[0])
         ending = "converged" if self.converged else "NOT converged"
         lines = [
-            f"Result: {len(self.codes):,} rows from {len(self._given.rows):,} labels in {len(self.classes):,} classes",
+            f"Result: {len(self.codes):,} rows from {len(self._given.rows):,} labels "
+            f"in {len(self.classes):,} classes",
             f"  {', '.join(sizes)}",
-            f"  method {self.method}, {ending} in {self.n_iter} steps (residual {self.residual:.1g})",
+            f"  method {self.method}, {ending} in {self.n_iter} steps "
+            f"(residual {self.residual:.1g})",
             *(f"  - {choice}" for choice in self.choices),
         ]
         return "\n".join(lines)

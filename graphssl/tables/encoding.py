@@ -5,21 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphssl.auto.columns import Columns
 from graphssl.base.threads import in_pieces, serial_blas
-from graphssl.neighbors.space import Frame
+from graphssl.tables.repairs import Repairs
 from graphssl.tables.roles import as_numbers, as_text
-from graphssl.tables.table import Column
-
-
-class Repairs(NamedTuple):
-    """What is done to rows of numbers before the search."""
-
-    frame: Frame
-    columns: Columns
-
-    def apply(self, X: np.ndarray) -> np.ndarray:
-        return self.columns.apply(self.frame.place(X))
+from graphssl.tables.table import Column, Table
 
 
 class Numbers(NamedTuple):
@@ -106,6 +95,15 @@ def encode(
         counts = part.write(table, X[:, end - part.width : end]).reshape(len(part.names), -1)
         gaps.update(zip(part.names, counts.max(axis=1).tolist(), strict=True))
     return X, gaps
+
+
+def encode_table(parts: list[Part], table: Table) -> np.ndarray:
+    """New rows, whose columns are found by name."""
+    present = {str(name): name for name in table.names}
+    needed = [name for part in parts for name in part.names]
+    if absent := [name for name in needed if name not in present]:
+        raise ValueError(f"X lacks the columns {absent[:10]}, which were there when fitted.")
+    return encode(parts, {name: table.read(present[name]) for name in needed}, table.n)[0]
 
 
 def number_type(columns: list[Column]) -> type:

@@ -16,11 +16,11 @@ from graphssl.tables.encoding import (
     Categories,
     Numbers,
     Part,
-    Repairs,
     encode,
     number_type,
     read_rows,
 )
+from graphssl.tables.repairs import Repairs
 from graphssl.tables.roles import Role, role_of
 from graphssl.tables.table import Column
 

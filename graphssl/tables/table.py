@@ -35,6 +35,14 @@ def is_sparse_table(X: Any) -> bool:
     return library_of(X) == "pandas" and is_table(X) and X.size > 0 and hasattr(X, "sparse")
 
 
+def names_columns(y: Any, X: Any) -> bool:
+    """Whether y is a column's name, or a list of the names of some of the table X's columns."""
+    if not isinstance(y, list) or len(y) in (0, X.shape[0]):
+        return isinstance(y, str)
+    names = list(getattr(X, _TABLES[library_of(X)]))
+    return all(isinstance(name, str) for name in y) and y[0] in names
+
+
 class Table:
     """Columns are read when asked for, without a copy where their type allows."""
 

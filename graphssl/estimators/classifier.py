@@ -1,0 +1,111 @@
+"""`GraphClassifier`: `propagate` as a scikit-learn estimator."""
+
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from graphssl.base.archive import Record, require, tagged
+from graphssl.base.labels import Labels, is_null
+from graphssl.estimators.base import SemiSupervisedClassifierMixin, read_marker
+from graphssl.estimators.fitted import GraphEstimator, warn_of_column
+from graphssl.propagation.classify import propagate
+
+
+class GraphClassifier(SemiSupervisedClassifierMixin, GraphEstimator):
+    """Label the given rows from the few that have labels, and new rows from their neighbours.
+
+    The arguments are those of `propagate`; `alpha` is for "spreading" and `lam` for "laprls".
+
+    Attributes:
+        classes_: The classes, sorted.
+        transduction_: The label of each row given to `fit`; y's missing marker where unknown.
+        label_distributions_: Those rows' calibrated probabilities, rows × classes.
+        columns_: For a table, a sentence on what was done to each column.
+        result_: The whole `Result`. It is not saved.
+        n_iter_: The solver's steps.
+    """
+
+    _kind = "GraphClassifier"
+
+    def __init__(
+        self,
+        method: str = "auto",
+        *,
+        k: int = 10,
+        metric: Any = "euclidean",
+        gamma: float | None = None,
+        exact: bool | None = None,
+        unlabeled: Any = "auto",
+        priors: Any = None,
+        min_confidence: float | None = None,
+        keep_labels: bool = True,
+        alpha: float | None = None,
+        lam: float | None = None,
+        tol: float | None = None,
+        max_iter: int | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.method, self.alpha, self.lam = method, alpha, lam
+        self.k, self.metric, self.gamma, self.exact = k, metric, gamma, exact
+        self.unlabeled, self.priors = unlabeled, priors
+        self.min_confidence, self.keep_labels = min_confidence, keep_labels
+        self.tol, self.max_iter = tol, max_iter
+        self.random_state, self.n_jobs = random_state, n_jobs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """y marks missing labels as for `propagate`, and may name a column of the table X."""
+        source = self._source(X, y)
+        warn_of_column(y)
+        names = "alpha", "lam", "priors", "min_confidence", "keep_labels", "tol", "max_iter"
+        options = self._options(*names, "n_jobs")
+        result = propagate(source, y, self.method, unlabeled=read_marker(self.unlabeled), **options)
+        self.result_, self.label_distributions_ = result, result.proba
+        self._set_labels(Labels(result.codes, result.classes, result._given.marker))
+        answers = np.where(result.reached[:, None], result.proba, np.nan)
+        self._keep(source, result._data, answers, result.n_iter)
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Probabilities, rows × classes. They fade to uniform far from all stored rows."""
+        return self._proba(X)[0]
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class; y's missing marker below `min_confidence`, or with no evidence."""
+        proba, answered = self._proba(X)
+        if self.min_confidence:
+            answered &= proba.max(axis=1) >= self.min_confidence
+        return self._labels.values(np.where(answered, proba.argmax(axis=1), -1))
+
+    def _proba(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        proba, familiarity = self._recall(X)
+        answered, trust = ~np.isnan(proba[:, 0]), familiarity[:, None]
+        proba[~answered] = 1
+        proba *= trust / proba.sum(axis=1, keepdims=True)
+        proba += (1 - trust) / proba.shape[1]
+        return proba, answered
+
+    def _set_labels(self, labels: Labels) -> None:
+        self._labels, self.classes_ = labels, labels.classes
+        self.transduction_ = labels.values(labels.codes)
+
+    def _describe_answers(self) -> dict[str, Any]:
+        classes, marker = self.classes_, self._labels.marker
+        return {
+            "classes": tagged(classes) if classes.dtype == object else classes,
+            "marker": None if is_null(marker) and not isinstance(marker, Real) else tagged(marker),
+            "codes": self._labels.codes.astype(np.int32, copy=False),
+            "proba": self.label_distributions_,
+        }
+
+    def _restore_answers(self, record: Record) -> int:
+        if isinstance(record.get("classes", list | dict), list):
+            classes = np.fromiter(record.value("classes"), object)
+        else:
+            classes = record.array("classes", "", None)
+        codes = record.array("codes", "i4", None)
+        require(-1 <= codes.min() <= codes.max() < len(classes), "'codes' is out of range")
+        self.label_distributions_ = record.array("proba", "f4 f8", len(codes), len(classes))
+        self._set_labels(Labels(codes, classes, record.value("marker")))
+        return len(classes)

@@ -1,0 +1,77 @@
+"""`GraphRegressor`: `regress` as a scikit-learn estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from graphssl.base.archive import Record
+from graphssl.base.threads import thread_limit
+from graphssl.estimators.base import SemiSupervisedRegressorMixin
+from graphssl.estimators.fitted import GraphEstimator
+from graphssl.propagation.continuous import fit_regression, read_numbers
+from graphssl.propagation.recipe import read_stopping
+
+
+class GraphRegressor(SemiSupervisedRegressorMixin, GraphEstimator):
+    """Fill in the given rows' unknown values, marked NaN, and answer new rows from neighbours.
+
+    The arguments are those of `regress`; `lam` is for "laprls".
+
+    Attributes:
+        transduction_: The values of the rows given to `fit`; NaN where no known value reaches.
+        columns_: For a table, a sentence on what was done to each column.
+        result_: The whole `Regression`. It is not saved.
+        n_iter_: The solver's steps.
+    """
+
+    _kind = "GraphRegressor"
+
+    def __init__(
+        self,
+        method: str = "auto",
+        *,
+        k: int = 10,
+        metric: Any = "euclidean",
+        gamma: float | None = None,
+        exact: bool | None = None,
+        lam: float | None = None,
+        tol: float | None = None,
+        max_iter: int | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.method, self.lam, self.tol, self.max_iter = method, lam, tol, max_iter
+        self.k, self.metric, self.gamma, self.exact = k, metric, gamma, exact
+        self.random_state, self.n_jobs = random_state, n_jobs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """y holds one target or several, or names such columns of the table X."""
+        source, stop = self._source(X, y), read_stopping(self.tol, self.max_iter)
+        with thread_limit(self.n_jobs):
+            result, data = fit_regression(source, y, self.method, stop, self._options("lam"))
+        self.result_ = result
+        self.transduction_ = read_numbers(result.values, source.n, source.names)
+        self._keep(source, data, self.transduction_.reshape(source.n, -1), result.n_iter)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The neighbours' weighted mean; the mean of all rows where no neighbour has a value."""
+        values = self._recall(X)[0]
+        if (gaps := np.isnan(values)).any():
+            values = np.where(gaps, np.nanmean(self.transduction_, axis=0), values)
+        return values.reshape(-1, *self.transduction_.shape[1:])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _describe_answers(self) -> dict[str, Any]:
+        values = self.transduction_
+        return {"values": values.reshape(len(values), -1), "flat": values.ndim == 1}
+
+    def _restore_answers(self, record: Record) -> int:
+        flat = record.get("flat", bool)
+        values = record.array("values", "f8", None, 1 if flat else None, gaps=True)
+        self.transduction_ = values[:, 0] if flat else values
+        return values.shape[1]
