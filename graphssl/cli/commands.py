@@ -2,7 +2,6 @@
 
 import importlib
 from argparse import Namespace
-from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,6 @@ from graphssl.cli.messages import say, say_table
 from graphssl.cli.problem import Problem, read_problem
 from graphssl.cli.summary import say_accuracy, say_classes, say_input
 from graphssl.cli.writing import TABLE_SUFFIXES, write_rows
-from graphssl.graph.export import _writable as writable
 from graphssl.propagation.classify import propagate
 from graphssl.propagation.result import Result
 from graphssl.review.active import next_to_label
@@ -101,12 +99,11 @@ def _next(args: Namespace, problem: Problem, result: Result) -> None:
 def _export(args: Namespace, problem: Problem, result: Result) -> None:
     import networkx
 
-    around = None if args.around is None else problem.rows_named(args.around)
-    G = result.to_networkx(around, args.hops)
-    names = problem.names_of(np.array(G.nodes))
+    names = problem.names_of(np.arange(result.graph.n_nodes))
     if len(set(names)) < len(names):
         raise ValueError(f"The column {args.id!r} repeats, so it cannot name nodes. Drop --id.")
-    G = networkx.relabel_nodes(G, dict(zip(G.nodes, map(writable, names), strict=True)))
+    result.graph.names = list(names)
+    G = result.to_networkx(args.around, args.hops)
     write = networkx.write_gexf if args.output.suffix.lower() == ".gexf" else networkx.write_graphml
     with atomic_write(args.output) as file:
         write(G, file)
@@ -117,7 +114,7 @@ def _list_rows(
     args: Namespace,
     problem: Problem,
     rows: np.ndarray,
-    shown: dict[str, Iterable[Any]],
+    shown: dict[str, Any],
     added: dict[str, pa.Array],
 ) -> None:
     """Print some rows with the `shown` columns; write them whole, with the `added` ones."""

@@ -18,14 +18,19 @@ _HEAD = 1 << 20  # characters from which the layout is judged
 _HEAD_ROWS = 200
 
 
+class _Row(NamedTuple):
+    cells: list[str]
+    n_filled: int
+    lines_above: int
+    lines_through: int
+
+
 class _Start(NamedTuple):
     """The first row of the table, supposing one delimiter."""
 
     merit: tuple[bool, bool, float]
     delimiter: str
-    cells: list[str]
-    lines_above: int
-    lines_through: int
+    row: _Row
 
 
 def read_delimited(
@@ -42,7 +47,7 @@ def read_delimited(
             raise UnicodeError
         lines = io.StringIO(head.removeprefix("\ufeff"), newline="").readlines()
         lines = lines[:-1] if len(head) == _HEAD and len(lines) > 1 else lines
-        choices = delimiter or _DELIMITERS + " " * (not header and column is None)
+        choices = delimiter or _DELIMITERS + " " * (not header)
         starts = [start for mark in choices if (start := _find_start(lines, mark, column, header))]
         if not starts:
             raise ValueError(f"{path} is empty.")
@@ -53,18 +58,17 @@ def read_delimited(
             f"{path} is not {encoding} text. Save it as CSV UTF-8, or name its encoding, as in "
             "--encoding cp1252 or --encoding utf-16."
         ) from None
-    if any(line.strip(f'{start.delimiter}" \r\n') for line in lines[: start.lines_above]):
-        note(f"{path}: skipped the text above line {start.lines_above + 1}.")
+    if any(line.strip(f'{start.delimiter}" \r\n') for line in lines[: start.row.lines_above]):
+        note(f"{path}: skipped the text above line {start.row.lines_above + 1}.")
     marked = head.startswith("\ufeff") or encoding != "utf-8"
-    alone = len(start.cells) == 1
+    alone = len(start.row.cells) == 1
     return Sheet(path, table, "," if alone else start.delimiter, marked=marked)
 
 
-def read_lines(path: Path, encoding: str) -> Sheet:
-    """A file with one cell on each line, where an empty line is an empty cell."""
+def read_lines(path: Path, encoding: str) -> list[str]:
+    """The lines of a file that has one cell on each, without their quotes."""
     with io.TextIOWrapper(pa.input_stream(path), encoding, newline="") as file:
-        cells = [",".join(row).removeprefix("\ufeff") for row in csv.reader(file)]
-    return Sheet(path, pa.table({"label": pa.array(cells, pa.string())}), ",")
+        return [",".join(row).removeprefix("\ufeff") for row in csv.reader(file)]
 
 
 def without_empty_rows(sheet: Sheet) -> Sheet:
@@ -87,14 +91,15 @@ def without_empty_rows(sheet: Sheet) -> Sheet:
 def _find_start(
     lines: list[str], delimiter: str, column: str | None, header: bool
 ) -> _Start | None:
-    reader, rows, above = csv.reader(lines, delimiter=delimiter), [], 0
+    reader, above = csv.reader(lines, delimiter=delimiter), 0
+    rows: list[_Row] = []
     limit = csv.field_size_limit(_HEAD + 1)
     try:
         for cells in reader:
             filled = sum(bool(cell.strip()) for cell in cells)
-            comment = not header and not rows and filled and cells[0].startswith(("#", "%"))
+            comment = not header and not rows and filled and cells[0].split()[:1] in (["#"], ["%"])
             if filled and not comment:
-                rows.append((cells, filled, above, reader.line_num))
+                rows.append(_Row(cells, filled, above, reader.line_num))
             above = reader.line_num
             if len(rows) == _HEAD_ROWS:
                 break
@@ -102,19 +107,19 @@ def _find_start(
         csv.field_size_limit(limit)
     if not rows:
         return None
-    width, count = Counter(len(cells) for cells, *_ in reversed(rows)).most_common(1)[0]
-    named = [row for row in rows if column and any(same_name(cell, column) for cell in row[0])]
-    named = [row for row in named if row[1] > 1 or len(row[0]) == width <= 2]
+    width, count = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0]
     # A title that a spreadsheet has padded with delimiters is as wide as a row, but emptier.
-    fullest = max(filled for cells, filled, *_ in rows if len(cells) == width)
-    full = [
+    wide = [row for row in rows if len(row.cells) == width]
+    least = 1 if width == 2 and not header else max(row.n_filled for row in wide) // 2 + 1
+    full = [row for row in wide if row.n_filled >= least]
+    named = [
         row
         for row in rows
-        if len(row[0]) == width and (2 * row[1] > fullest or (not header and width == 2))
+        if column and any(same_name(cell, column) for cell in row.cells)
+        if row.n_filled > 1 or len(row.cells) == width <= 2
     ]
-    cells, _, above, through = (named or full)[0]
-    merit = (bool(named) and len(cells) > 1, width > 1 and 2 * count > len(rows), count / len(rows))
-    return _Start(merit, delimiter, cells, above, through)
+    merit = (bool(named) and width > 1, width > 1 and 2 * count > len(rows), count / len(rows))
+    return _Start(merit, delimiter, (named or full)[0])
 
 
 def _read_rows(path: Path, encoding: str, start: _Start, header: bool) -> pa.Table:
@@ -126,8 +131,8 @@ def _read_rows(path: Path, encoding: str, start: _Start, header: bool) -> pa.Tab
         ragged.append(row)
         return "error"
 
-    keys = [str(at + 1) for at in range(len(start.cells))]
-    skipped = start.lines_through if header else start.lines_above
+    keys = [str(at + 1) for at in range(len(start.row.cells))]
+    skipped = start.row.lines_through if header else start.row.lines_above
     try:
         table = pyarrow.csv.read_csv(
             path,
@@ -135,7 +140,7 @@ def _read_rows(path: Path, encoding: str, start: _Start, header: bool) -> pa.Tab
                 skip_rows=skipped, column_names=keys, encoding=encoding, block_size=1 << 24
             ),
             pyarrow.csv.ParseOptions(
-                start.delimiter, newlines_in_values=True, invalid_row_handler=judge
+                delimiter=start.delimiter, newlines_in_values=True, invalid_row_handler=judge
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
         )
@@ -152,4 +157,4 @@ def _read_rows(path: Path, encoding: str, start: _Start, header: bool) -> pa.Tab
     last = str(table.columns[-1][-1]) if len(table) else ""
     if last.endswith("\n") and last.count(start.delimiter) >= len(keys) - 1:
         raise ValueError(f"{path}: the quote before {shorten(last)!r} is never closed. Remove it.")
-    return table.rename_columns(start.cells) if header else table
+    return table.rename_columns(start.row.cells) if header else table

@@ -18,6 +18,7 @@ _ENDS = [("source", "target"), ("from", "to"), ("src", "dst"), ("node1", "node2"
 def read_network(args: Namespace) -> tuple[Graph, Sheet, int, int]:
     """The graph; its nodes, with those that only edges name at the end; their two columns."""
     nodes = read_sheet(args.data, args, args.label, header=bool(args.label))
+    nodes = nodes if args.label else _without_empty_columns(nodes)
     if nodes.table.num_columns < 2 or (not args.label and nodes.table.num_columns > 2):
         raise ValueError(
             f"{args.data} must have a column of nodes and one of labels. If it has others too, "
@@ -36,7 +37,7 @@ def read_network(args: Namespace) -> tuple[Graph, Sheet, int, int]:
             if header
             else nodes.with_table(nodes.table.rename_columns(["node", "label"]))
         )
-    names = _names(nodes, node_at)
+    names = _node_names(nodes, node_at)
     numbered = pa.concat_arrays([names, ends]).dictionary_encode()
     numbers = np.from_dlpack(numbered.indices)
     if len(repeats := np.flatnonzero(numbers[: len(names)] != np.arange(len(names)))):
@@ -54,17 +55,20 @@ def read_network(args: Namespace) -> tuple[Graph, Sheet, int, int]:
 
 
 def _read_edges(args: Namespace, nodes: pa.Array) -> tuple[pa.Array, pa.Array, np.ndarray | None]:
-    sheet = read_sheet(args.edges, args, None, header=False)
+    sheet = _without_empty_columns(read_sheet(args.edges, args, "source", header=False))
     if sheet.table.num_columns < 2:
         raise ValueError(f"{args.edges} must have two nodes on each row, and optionally a weight.")
     named = sheet.delimiter is None
     if not named and _starts_with_header(sheet, nodes):
         sheet, named = sheet.with_header(), True
+    if len(sheet.table) == 0:
+        raise ValueError(f"{args.edges} has no edges.")
     known = (ends for ends in _ENDS if all(map(sheet.matching, ends)))
     columns = [sheet.find(end) for end in next(known, [])] or [0, 1]
-    first, second = (_names(sheet, at) for at in columns)
+    first, second = (_node_names(sheet, at) for at in columns)
     others = [at for at in range(sheet.table.num_columns) if at not in columns]
-    chosen = sheet.matching("weight") or others[: len(others) == 1]
+    others = [at for at in others if at not in map(sheet.find, args.ignore)]
+    chosen = [at for at in sheet.matching("weight") if at in others] or others[: len(others) == 1]
     weights = with_types(sheet, chosen[:1])[1][0] if chosen else None
     if weights is None or not (
         pa.types.is_integer(weights.type) or pa.types.is_floating(weights.type)
@@ -105,13 +109,28 @@ def _names(sheet: Sheet, at: int) -> pa.Array:
     return pc.utf8_trim_whitespace(as_text(sheet.table.column(at))).combine_chunks()
 
 
+def _node_names(sheet: Sheet, at: int) -> pa.Array:
+    names = _names(sheet, at)
+    if (row := pc.index(names, "").as_py()) >= 0:
+        raise ValueError(f"{sheet.path}, row {row + 1:,}: a node is missing. Remove that row.")
+    return names
+
+
+def _without_empty_columns(sheet: Sheet) -> Sheet:
+    """Drop the columns that a delimiter at the end of each line makes."""
+    while sheet.delimiter and pc.all(pc.equal(sheet.table.columns[-1], "")).as_py():
+        sheet = sheet.with_table(sheet.table.remove_column(sheet.table.num_columns - 1))
+    return sheet
+
+
 def _extended(nodes: Sheet, node_at: int, names: pa.Array) -> Sheet:
     if len(names) == 0:
         return nodes
-    if pc.any(pc.equal(names, "")).as_py():
-        raise ValueError("An edge has an empty cell where a node should be. Remove that row.")
     columns = [pa.nulls(len(names), column.type) for column in nodes.table.columns]
-    columns[node_at] = names.cast(columns[node_at].type)
+    try:
+        columns[node_at] = names.cast(columns[node_at].type)
+    except pa.ArrowInvalid as error:
+        raise ValueError(f"An edge names a node unlike those in {nodes.path} ({error}).") from None
     pairs = zip(nodes.table.columns, columns, strict=True)
     joined = [pa.chunked_array([*old.chunks, new]) for old, new in pairs]
     return nodes.with_table(pa.table(joined, nodes.table.column_names))

@@ -38,7 +38,7 @@ def read_label_column(
     if pa.types.is_floating(kind):
         column = pc.if_else(pc.is_nan(column), None, column)
     encoded = as_text(column).combine_chunks().dictionary_encode()
-    codes = np.from_dlpack(encoded.indices)
+    codes: np.ndarray = np.from_dlpack(encoded.indices)
     # An apostrophe before a formula is the guard that this command writes.
     written = [re.sub(r"^'(?=[-+=@])", "", cell.strip()) for cell in encoded.dictionary.to_pylist()]
     keys = written if exact else [folded(cell) for cell in written]
@@ -59,6 +59,9 @@ def read_label_column(
             f"read {listed(merged)} as the same label in its usual spelling. If letter case "
             "tells classes apart, pass --exact-labels."
         )
+    for key, cell in commonest.items():
+        if (bare := key.strip(".,;*\"'")) != key and bare in commonest:
+            note(f"read {cell!r} and {commonest[bare]!r} as two classes.")
     for key, cell, count in zip(keys, written, counts, strict=True):
         if unlabeled is None and folded(cell) in _DOUBTFUL - {""} and 2 * count <= len(codes):
             note(f"read {cell!r} as a class. If it means no label, pass --unlabeled {cell!r}.")

@@ -13,6 +13,7 @@ _IN_OUR_TERMS = {
     r"^min_confidence\b": "--min-confidence",
     r"^n_jobs\b": "--jobs",
     r"to_networkx\(nodes=.*\)": "--around 1 2 --hops 2",
+    r"turn text into vectors with .*": "name a column of documents with --text.",
     r"(graphssl\.(?:regress|rank))": r"\1 from Python",
 }
 
@@ -59,4 +60,5 @@ def describe(error: Exception) -> str:
         return f"{type(error).__name__}: {text} (--debug shows where this happened)."
     for theirs, ours in _IN_OUR_TERMS.items():
         text = re.sub(theirs, ours, text)
+    text = re.sub(r"(?<= at row )\d+", lambda row: str(int(row[0]) + 1), text)  # we count from 1
     return text or "There is not enough memory."

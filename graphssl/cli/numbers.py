@@ -19,8 +19,8 @@ _TIDYING = {
     r"^[$€£¥]\s*|\s*[$€£¥%]$|^'": "",
     r"^\((.*)\)$|^([^-]+)-$|^−(.*)": r"-\1\2\3",
     r"^-[$€£¥]": "-",
-    r"(\d)[ '’\x{a0}\x{202f}](\d{3})": r"\1\2",
-    r"(\d)[ '’\x{a0}\x{202f}](\d{3})\b": r"\1\2",  # every other group is left by the first pass
+    r"(\d)[ '’](\d{3})": r"\1\2",
+    r"(\d)[ '’](\d{3})\b": r"\1\2",  # every other group is left by the first pass
 }
 _CODE = (
     r"^\s*(0\d+|\d{19,}|0x\w+)\s*$"  # as numbers, 007 would equal 7 and long ids would be rounded
@@ -40,7 +40,7 @@ def with_types(
 ) -> tuple[Sheet, list[pa.ChunkedArray]]:
     """The sheet with its decimal mark settled, and the columns as numbers or as tidied text.
 
-    Unless `strict`, a column that is in doubt stays text, and no error is raised.
+    Unless `strict`, a column that is in doubt or holds units stays text, and no error is raised.
     """
     if sheet.delimiter is None:
         return sheet, [sheet.table.column(at) for at in columns]
@@ -70,7 +70,7 @@ def plain_numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
 def _read(sheet: Sheet, at: int, strict: bool) -> _Reading:
     cells = sheet.table.column(at)
     sample = cells[:_SAMPLE]
-    if _share(sample, _CODE) and not _share(sample, r"\d[.,]\d"):
+    if _share(sample if strict else cells, _CODE) and not _share(sample, r"\d[.,]\d"):
         return _Reading(_tidied(cells), "")
     values = plain_numbers(cells)
     if values is None and plain_numbers(_tidied(sample)) is not None:
@@ -85,7 +85,7 @@ def _read(sheet: Sheet, at: int, strict: bool) -> _Reading:
     any_number = "|".join(_SPELLINGS.values())
     if _share(_undecorated(text.drop_null()[:_SAMPLE]), any_number) < _MOSTLY:
         return _Reading(text, "")
-    cells = _undecorated(text)
+    cells = _undecorated(text) if strict else text
     shares = {mark: _share(cells, spelling) for mark, spelling in _SPELLINGS.items()}
     marks = "".join(mark for mark, share in shares.items() if share == 1)
     if strict and not marks:
@@ -123,7 +123,7 @@ def _convert(sheet: Sheet, at: int, reading: _Reading, strict: bool) -> pa.Chunk
 
 
 def _tidied(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    cells = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
+    cells = pc.utf8_lower(pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFKD")))
     return pc.if_else(pc.is_in(cells, pa.array(GAPS)), None, cells)
 
 

@@ -35,14 +35,6 @@ class Problem:
             for name in as_text(self.sheet.table.column(self.id_at).take(rows)).to_pylist()
         ]
 
-    def rows_named(self, names: list[str]) -> np.ndarray:
-        known = pa.array(self.names_of(np.arange(len(self.sheet.table))))
-        rows = pc.index_in(pa.array(names), known).to_pylist()
-        if None in rows:
-            hint = "Rows count from 1; --id names them by a column." * (self.id_at is None)
-            raise ValueError(f"There is no row {names[rows.index(None)]!r}. {hint}".strip())
-        return np.array(rows)
-
     def describe(self, rows: np.ndarray) -> list[tuple[str, list[str]]]:
         """Columns by which to recognise these rows: their names, then their text or first cells."""
         names, table = self.sheet.names, self.sheet.table
@@ -59,6 +51,7 @@ class Problem:
 def read_problem(args: Namespace) -> Problem:
     _check_options(args)
     X: Any = None
+    id_at: int | None = None
     if args.edges:
         X, sheet, id_at, label_at = read_network(args)
     elif args.data.suffix.lower() == ".npy":
@@ -83,8 +76,8 @@ def read_problem(args: Namespace) -> Problem:
                 f"Name the column of labels with --label. {args.data} has {listed(sheet.names)}."
             )
         label_at = sheet.find(args.label)
-    if not args.edges:
-        id_at = sheet.find(args.id) if args.id else None
+    if args.id:
+        id_at = sheet.find(args.id)
     name = sheet.names[label_at]
     labels = read_label_column(
         name, sheet.table.column(label_at), args.unlabeled, args.exact_labels
@@ -118,7 +111,7 @@ def _check_options(args: Namespace) -> None:
 
 def _feature_columns(sheet: Sheet, args: Namespace, label_at: int, id_at: int | None) -> list[int]:
     label = sheet.names[label_at]
-    left_out = {label_at, id_at, *map(sheet.find, args.ignore)}
+    left_out = {label_at, id_at, *map(sheet.find, [] if args.edges else args.ignore)}
     # An earlier run's answers, and the row numbers that pandas and R save, describe no row.
     for name in (
         f"{label}_predicted",

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from graphssl.cli.delimited import read_delimited, read_lines, without_empty_rows
-from graphssl.cli.messages import listed
+from graphssl.cli.messages import note, shorten
 from graphssl.cli.sheet import Sheet
 
 PARQUET = (".parquet", ".pq")
@@ -53,22 +53,13 @@ def read_array(path: Path) -> np.ndarray:
 
 def read_label_file(path: Path, args: Namespace, n_rows: int) -> tuple[Sheet, int]:
     """A file with a label for each of n rows, in their order, and its column of labels."""
-    sheet = (
-        read_sheet(path, args, args.label, header=True, keep_empty=True)
-        if args.label or path.suffix.lower() in (*PARQUET, ".npy")
-        else None
-    )
-    if sheet is None or (sheet.delimiter and sheet.table.num_columns == 1):
-        sheet = read_lines(path, args.encoding)  # here an empty line is a row with no label
-        if args.label or len(sheet.table) == n_rows + 1:
-            sheet = sheet.with_header()
-    if not args.label and (
-        sheet.table.num_columns > 1 or any(mark in sheet.names[0] for mark in ",;\t")
-    ):
-        raise ValueError(
-            f"Name the column of labels with --label. {path} has {listed(sheet.names)}."
-        )
-    if sheet.delimiter and len(sheet.table) != n_rows and sheet.table.num_columns > 1:
+    sheet = read_sheet(path, args, args.label, header=bool(args.label), keep_empty=True)
+    several = sheet.table.num_columns > 1 and sheet.delimiter != " "
+    if several and not args.label:
+        raise ValueError(f"{path} has several columns. Name the one with the labels with --label.")
+    if sheet.delimiter and not several:
+        sheet = _one_label_a_line(path, args, n_rows)
+    elif sheet.delimiter and len(sheet.table) != n_rows:
         sheet = without_empty_rows(sheet)
     if len(sheet.table) != n_rows:
         raise ValueError(
@@ -76,3 +67,15 @@ def read_label_file(path: Path, args: Namespace, n_rows: int) -> tuple[Sheet, in
             "line for each row, empty where the label is unknown."
         )
     return sheet, sheet.find(args.label) if args.label else 0
+
+
+def _one_label_a_line(path: Path, args: Namespace, n_rows: int) -> Sheet:
+    """Here an empty line is a row with no label."""
+    name, cells = "label", read_lines(path, args.encoding)
+    if args.label or (len(cells) > n_rows and cells[0].strip() and cells.count(cells[0]) == 1):
+        name = cells.pop(0)
+        if not args.label:
+            note(f"{path}: took {shorten(name)!r} as a header.")
+    if not "".join(cells[n_rows:]).strip():
+        del cells[n_rows:]
+    return Sheet(path, pa.table({name: pa.array(cells, pa.string())}), ",")

@@ -3,10 +3,11 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
+from scipy.stats import binomtest
 
 from graphssl.plots.style import ACCENT, GREY, new_axes
 from graphssl.propagation.result import Result
-from graphssl.review.validation import Validation, _wilson, validate
+from graphssl.review.validation import Validation, validate
 
 _LABELS_PER_POINT, _MOST_POINTS = 15, 10
 
@@ -32,7 +33,8 @@ def plot_calibration(result: Result | Validation, *, ax: Axes | None = None) -> 
     groups = np.array_split(order, np.clip(len(order) // _LABELS_PER_POINT, 2, _MOST_POINTS))
     claimed = [validation.confidence[group].mean() for group in groups]
     right = [validation.correct[group].mean() for group in groups]
-    low, high = zip(*map(_wilson, right, map(len, groups)), strict=True)
+    tests = (binomtest(validation.correct[group].sum(), len(group)) for group in groups)
+    low, high = zip(*(test.proportion_ci(method="wilson") for test in tests), strict=True)
     ax = new_axes(ax, (5, 4))
     ax.axline((0, 0), (1, 1), color=GREY, linestyle="--", linewidth=1, label="as sure as right")
     ax.vlines(claimed, low, high, color=ACCENT, alpha=0.35, linewidth=3)

@@ -30,16 +30,17 @@ def plot_map(
     if positions.shape != (n, 2):
         raise ValueError(f"positions must have shape ({n}, 2); got {positions.shape}.")
     ax, colors = new_axes(ax, (8.5, 6)), row_colors(result)
+    x, y = positions.T.astype(np.float64)
     size = float(np.clip(14_000 / n, 2, 30))
     if n <= _MOST_DOTS:
-        ax.scatter(*positions.T, s=size, c=colors, linewidths=0)
+        ax.scatter(x, y, s=size, c=colors, linewidths=0)
     else:
-        _draw_pixels(ax, positions.astype(np.float64), colors)
+        _draw_pixels(ax, x, y, colors)
     given = result._given.rows
     given = np.random.default_rng(0).permutation(given)[:_MOST_RINGS]
     fills = class_colors(len(result.classes))[result._given.codes[given]]
     ring = max(1.5 * size, 34 if len(given) <= 200 else 14)
-    ax.scatter(*positions[given].T, s=ring, c=fills, edgecolors=INK, linewidths=0.9)
+    ax.scatter(x[given], y[given], s=ring, c=fills, edgecolors=INK, linewidths=0.9)
     ax.set_aspect("equal", "datalim")
     ax.set_axis_off()
     if legend:
@@ -47,9 +48,8 @@ def plot_map(
     return ax
 
 
-def _draw_pixels(ax: Axes, positions: np.ndarray, colors: np.ndarray) -> None:
+def _draw_pixels(ax: Axes, x: np.ndarray, y: np.ndarray, colors: np.ndarray) -> None:
     """Give each pixel the mean colour of its rows, and more ink the more there are."""
-    x, y = positions.T
     side = max(np.ptp(x), np.ptp(y)) / min(_PIXELS, 2 * len(x) ** 0.5) or 1.0
     across, up = ((x - x.min()) / side).astype(int), ((y - y.min()) / side).astype(int)
     height, width = up.max() + 1, across.max() + 1

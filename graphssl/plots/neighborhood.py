@@ -47,9 +47,16 @@ def plot_neighborhood(
     ax.add_collection(
         LineCollection(list(ends), linewidths=0.3 + 2 * strength, colors=inks, zorder=1)
     )
-    rings = np.where(result._given.codes[rows] >= 0, INK, "white")
+    rings = np.where(result._given.codes[rows] >= 0, INK, "white").tolist()
     sizes = np.where(rows == centre, 380, 130)
-    ax.scatter(*points.T, s=sizes, c=row_colors(result, rows), edgecolors=rings, linewidths=1.5)
+    ax.scatter(
+        points[:, 0],
+        points[:, 1],
+        s=sizes,
+        c=row_colors(result, rows),
+        edgecolors=rings,
+        linewidths=1.5,
+    )
     written = names(rows) if names else default_names(result, rows)
     for name, point, size in zip(written, points, sizes, strict=True):
         offset = (0, 2 + size**0.5 / 2)

@@ -11,7 +11,7 @@ from graphssl.base.files import atomic_write
 from graphssl.plots.confidence import plot_calibration, plot_confidence
 from graphssl.plots.map import plot_map
 from graphssl.plots.neighborhood import default_names, plot_neighborhood
-from graphssl.plots.page import element, headline_figures, page, picture, section, table
+from graphssl.plots.page import Column, element, headline_figures, page, picture, section, table
 from graphssl.propagation.result import Result
 from graphssl.review.active import next_to_label
 from graphssl.review.suspects import suspect_labels
@@ -91,7 +91,7 @@ def _classes(result: Result, validation: Validation | None) -> str:
         "given": np.bincount(result._given.given, minlength=n),
         "now": np.bincount(result.codes + 1, minlength=n + 1)[1:],
     }
-    columns: list[Any] = [("class", result.classes)]
+    columns: list[Column] = [("class", result.classes)]
     columns += [(heading, map("{:,}".format, cells)) for heading, cells in counts.items()]
     explanation = "How many rows each class was given, and how many it has now."
     if validation and validation.per_class:
@@ -118,7 +118,11 @@ def _suspects(result: Result, describe: Describe) -> str:
     suspects = suspect_labels(result)
     rows, given, suggested, scores = (part[:_LISTED] for part in suspects)
     names, *cells = describe(rows)
-    columns = [("given", given), ("suggested", suggested), ("suspicion", _percents(scores))]
+    columns: list[Column] = [
+        ("given", given),
+        ("suggested", suggested),
+        ("suspicion", _percents(scores)),
+    ]
     explanation = (
         f"Labels that came back as another class when hidden: {len(suspects.rows):,}. "
         "Each is a mistake or an unusual row. The most suspect come first."
