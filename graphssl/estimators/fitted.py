@@ -19,7 +19,7 @@ from graphssl.estimators.memory import remember
 from graphssl.graph.graph import Graph
 from graphssl.neighbors.lists import Neighbors
 from graphssl.propagation.data import Building, Prepared, Source
-from graphssl.tables.encoding import Numbers, encode, encode_table
+from graphssl.tables.encoding import Numbers, Part, encode, encode_table
 from graphssl.tables.table import Column, Table, is_sparse_table, is_table
 
 
@@ -31,10 +31,12 @@ class GraphEstimator(BaseEstimator):
     exact: bool | None
     random_state: Any
     n_jobs: int | None
+    _parts: list[Part] | None
 
     def save(self, path: FilePath) -> None:
         """Write the fitted estimator to exactly this path, atomically. `result_` is left out."""
         check_is_fitted(self)
+        parts = None if self._parts is None else list(map(storage.describe_part, self._parts))
         content = {
             "parameters": tagged(self.get_params()),
             "n_features": self.n_features_in_,
@@ -42,7 +44,7 @@ class GraphEstimator(BaseEstimator):
             "n_iter": int(self.n_iter_),
             "columns": tagged({str(name): done for name, done in self.columns_.items()}),
             "repairs": storage.describe_repairs(self._repairs),
-            "parts": self._parts and [storage.describe_part(part) for part in self._parts],
+            "parts": parts,
             "memory": storage.describe_memory(self._memory),
         }
         write_archive(path, self._kind, content | self._describe_answers())
@@ -83,7 +85,7 @@ class GraphEstimator(BaseEstimator):
         raise NotImplementedError
 
     def _source(self, X: Any, y: Any) -> Source:
-        vars(self).pop("_memory", None)  # if this fit fails, the last one must not half remain
+        self.__dict__.pop("_memory", None)  # if this fit fails, the last must not half remain
         name = type(self).__name__
         if y is None:
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
@@ -105,6 +107,7 @@ class GraphEstimator(BaseEstimator):
             self.feature_names_in_, self.n_features_in_ = np.array(names, object), len(names)
         elif source.names is not None:  # a sparse pandas frame
             self.n_features_in_ = source.data.shape[1]
+            self.__dict__.pop("feature_names_in_", None)
         self._repairs, self._parts, self.columns_ = data.repairs, data.parts, data.columns
         self.n_iter_ = max(1, n_iter)  # scikit-learn counts from 1, even if all rows are labelled
         with thread_limit(self.n_jobs), stage("index"):

@@ -56,7 +56,7 @@ class Source:
     def __init__(self, X: Any, features: Any = None, building: Building | None = None) -> None:
         self.building = building or Building()
         self.networkx = X if library_of(X) == "networkx" else None
-        self.data = Graph.from_networkx(X) if self.networkx is not None else X
+        self.data: Any = Graph.from_networkx(X) if self.networkx is not None else X
         if isinstance(self.data, Graph | Prepared):
             graph = self.data.graph if isinstance(self.data, Prepared) else self.data
             self.n, self.names = graph.n_nodes, self.data.names
@@ -119,7 +119,8 @@ class Source:
         learn = learn and self.building.gamma is None
         if isinstance(self.data, Table):
             return self._from_table(learn, linear)
-        self.rows, notes, repairs = self.data, [], None
+        notes: list[str] = []
+        self.rows, repairs = self.data, None
         if learn:
             with stage("columns"):
                 frame = fit_frame(self.data, self.building.metric)

@@ -90,7 +90,8 @@ def encode(
         for name in part.names
     ]
     ends = np.cumsum([part.width for part in parts])
-    X, gaps = np.zeros((n, ends[-1]), number_type(untouched)), {}
+    X: np.ndarray = np.zeros((n, ends[-1]), number_type(untouched))
+    gaps: dict[str, int] = {}
     for part, end in zip(parts, ends, strict=True):
         counts = part.write(table, X[:, end - part.width : end]).reshape(len(part.names), -1)
         gaps.update(zip(part.names, counts.max(axis=1).tolist(), strict=True))

@@ -103,7 +103,8 @@ def _fit_numbers(
     elif not freedom.learn:
         scale = Columns(scale.centre) if scale.spread is None else common_scale(sample)
     elif scale.weights is not None:
-        muted = scale.weights < 0.7 * (1 if scale.spread is None else common_scale(sample).weights)
+        unmuted = 1 if scale.spread is None else common_scale(sample).weights
+        muted = scale.weights / unmuted < 0.7
     if scale.spread is not None and len(names) == len(fill):
         scale = scale._replace(weights=scale.weights * _step_limits(sample, scale))
     if scale.spread is None and alone and not freedom.shift:
@@ -134,7 +135,7 @@ def _filled_sample(columns: list[Column], n: int) -> tuple[np.ndarray, np.ndarra
     else:  # slices of an Arrow column are free, and picking single rows would copy it
         starts = np.linspace(0, n - _RUN, _RUNS).astype(int)
         sample = np.concatenate([read_rows(columns, at, at + _RUN, dtype) for at in starts])
-    fill = np.zeros(sample.shape[1], dtype)
+    fill: np.ndarray = np.zeros(sample.shape[1], dtype)
     for at, values in enumerate(sample[:: 1 + len(sample) // 2000].T):
         if not np.isfinite(values).any():
             column = columns[at % len(columns)]

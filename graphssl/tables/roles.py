@@ -80,7 +80,8 @@ def repeats_labels(column: Column, rows: np.ndarray, labels: np.ndarray) -> bool
     if column.kind == "text":
         return bool((values[rows].astype(str) == labels.astype(str)).all())
     others = np.delete(values, rows)
-    only_there = np.isnan(others).all() or (others == others[0]).all()
+    marker = others[0] if len(others) >= _MANY else -1
+    only_there = (np.isnan(others) | (others == marker)).all()
     return bool((len(rows) >= _MANY or only_there) and (values[rows] == labels).all())
 
 
