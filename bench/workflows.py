@@ -1,7 +1,8 @@
 """Time tables, estimators, new rows and storage: `python -m bench.workflows DATA.npz PART`.
 
 DATA.npz holds rows `X` and classes `y`. A fiftieth of the rows, or 200, are kept back as new rows.
-PART is "tables", "estimators", "cells", or "peer" for pynndescent's `query` on the same new rows.
+PART is "tables", "classifier", "regressor", "cells", "search" for the index alone, or "peer" for
+pynndescent's `query` on the same new rows.
 With the PART "penguins", DATA is the Palmer penguins CSV file; with "pbmc", it is scanpy's
 10x_pbmc68k_reduced.h5ad.
 """
@@ -83,7 +84,7 @@ def tables(task: Task) -> None:
     timed("to_frame, with calibration", result.to_frame)
 
 
-def estimators(task: Task) -> None:
+def classifier(task: Task) -> None:
     graphssl.GraphClassifier().fit(task.X[:40_000], task.truth[:40_000]).predict(task.new)
     model = timed("GraphClassifier.fit", lambda: graphssl.GraphClassifier().fit(task.X, task.y))
     guessed = timed(f"predict {len(task.new):,} rows", lambda: model.predict(task.new), 3)
@@ -96,11 +97,16 @@ def estimators(task: Task) -> None:
             path, name = Path(folder) / "saved", type(thing).__name__
             timed(f"{name}.save", partial(thing.save, path))
             timed(f"{name}.load, {path.stat().st_size / 1e6:.1f} MB", partial(thing.load, path), 3)
-    del model, thing
+
+
+def regressor(task: Task) -> None:
+    graphssl.GraphRegressor().fit(task.X[:40_000], task.X[:40_000, 0]).predict(task.new)
     values = np.where(np.arange(len(task.X)) % 100, np.nan, task.X[:, 0])
     model = timed("GraphRegressor.fit", lambda: graphssl.GraphRegressor().fit(task.X, values))
     timed(f"predict {len(task.new):,} rows", lambda: model.predict(task.new), 3)
-    del model
+
+
+def search(task: Task) -> None:
     index = build_index(task.X, "euclidean", K, None, np.random.default_rng(0))[0]
     squares = timed("search alone", lambda: index.nearest(task.new, K), 3)[1]
     print(f"recall {recall(squares, true_squares(task)):.3f}")
@@ -166,7 +172,7 @@ def recall(squares: np.ndarray, truth: np.ndarray) -> float:
 
 if __name__ == "__main__":
     files = {part.__name__: part for part in (penguins, pbmc)}
-    parts = {part.__name__: part for part in (tables, estimators, cells, peer)}
+    parts = {part.__name__: part for part in (tables, classifier, regressor, search, cells, peer)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("part", choices=[*parts, *files])

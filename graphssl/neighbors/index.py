@@ -11,8 +11,9 @@ import scipy.sparse as sp
 
 from graphssl.base.features import Matrix
 from graphssl.base.threads import in_pieces
-from graphssl.neighbors.approximate import MIN_RECALL, SAMPLE_SIZE, choose_probes
+from graphssl.neighbors.approximate import MIN_RECALL, SAMPLE_SIZE, choose_probes, searchable
 from graphssl.neighbors.cells import BATCH, CELL_SIZE, Cells, build_cells, nearest_cells
+from graphssl.neighbors.codes import fit_grid
 from graphssl.neighbors.exact import Found, nearest_in
 from graphssl.neighbors.kmeans import group_means
 from graphssl.neighbors.libraries import exact_by_library
@@ -95,17 +96,21 @@ def build_index(
     """An index that shares no memory with `points`, and which of them lies at each position."""
     n = points.shape[0]
     if metric in NATIVE_METRICS and not sp.issparse(points) and not exact and n > _FEW_ROWS:
-        cells = build_cells(points, rng)
-        sample = points[rng.choice(n, SAMPLE_SIZE, replace=False)]
-        n_probes, recall = choose_probes(cells, sample, nearest_in(cells.panels, sample, k + 1)[1])
+        order, sizes, n_probes, recall = _partition(points, k, rng)
         if recall >= MIN_RECALL or 8 * n_probes * CELL_SIZE < n:
-            order = cells.order()
-            sizes = np.add.reduceat(cells.panels.rows >= 0, PANEL * cells.bounds[:-1])
-            del cells
-            return Index(
-                points.take(order, axis=0), metric, sizes.astype(np.int32), n_probes
-            ), order
+            return Index(points.take(order, axis=0), metric, sizes, n_probes), order
     return Index(points.copy(), metric), np.arange(n)
+
+
+def _partition(
+    points: np.ndarray, k: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, int, float]:
+    """The rows cell by cell, the cells' sizes, how many to scan, and the recall that gives."""
+    sample = rng.choice(len(points), SAMPLE_SIZE, replace=False)
+    coded, truth = searchable(points, fit_grid(points), sample, k + 1)
+    cells = build_cells(coded, rng)
+    sizes = np.add.reduceat(cells.panels.rows >= 0, PANEL * cells.bounds[:-1], dtype=np.int32)
+    return cells.order(), sizes, *choose_probes(cells, coded[sample], truth)
 
 
 def _cells_of(points: np.ndarray, sizes: np.ndarray) -> Cells:

@@ -25,6 +25,7 @@ from graphssl.tables.roles import Role, role_of
 from graphssl.tables.table import Column
 
 _FAMILY = 16  # numbered columns that make an embedding; it counts as this many columns
+_WIDE = 100  # unnumbered columns, beyond which numbered ones are not set apart
 _VARIANCE = 0.25  # of a typical column on the common scale
 _STEP = 0.35  # between categories: more cuts the graph into islands, and less goes unnoticed
 _ALL_ROWS, _RUNS, _RUN = 20_000, 80, 64  # longer tables are sampled in runs of rows
@@ -81,8 +82,11 @@ def _groups(roles: dict[str, Role]) -> list[list[str]]:
             groups.append([name])
         elif role.use == "numbers":
             families.setdefault(re.sub(r"\d+", "0", name), []).append(name)
-    groups += [names for names in families.values() if len(names) >= _FAMILY]
     rest = [name for names in families.values() if len(names) < _FAMILY for name in names]
+    if len(rest) > _WIDE:  # as with genes, some of which are numbered: it is all one matrix
+        numbers = {name for names in families.values() for name in names}
+        return [*groups, [name for name in roles if name in numbers]]
+    groups += [names for names in families.values() if len(names) >= _FAMILY]
     return [*groups, rest] if rest else groups
 
 

@@ -27,7 +27,7 @@ def role_of(name: Any, column: Column, alone: bool) -> Role:
         return Role("nothing", column, "it holds neither numbers, text nor lists of one length")
     named_id = bool(_ID_NAME.search(str(name))) and not alone
     if column.kind == "text":
-        numbers = None if named_id else as_numbers(column)
+        numbers = None if named_id or _holds_codes(column) else as_numbers(column)
         if numbers is None:
             return _text_role(column)
         role = role_of(name, numbers, alone)
@@ -83,6 +83,12 @@ def repeats_labels(column: Column, rows: np.ndarray, labels: np.ndarray) -> bool
     marker = others[0] if len(others) >= _MANY else -1
     only_there = (np.isnan(others) | (others == marker)).all()
     return bool((len(rows) >= _MANY or only_there) and (values[rows] == labels).all())
+
+
+def _holds_codes(column: Column) -> bool:
+    """Whether text is categorical by type, or has leading zeros, as postcodes do."""
+    head = column.values[:_PROBE].drop_null().to_pylist()
+    return column.categorical or any(re.fullmatch(r"0\d+", text) for text in head)
 
 
 def _text_role(column: Column) -> Role:

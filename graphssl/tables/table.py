@@ -14,6 +14,7 @@ class Column(NamedTuple):
 
     kind: str  # "number", "date", "vector", "text" or "other"
     values: Any
+    categorical: bool = False  # by its type, even if its values look like numbers
 
     def part(self, start: int, stop: int) -> np.ndarray:
         return np.asarray(self.values[start:stop])
@@ -111,9 +112,10 @@ def _from_arrow(values: Any) -> Column:
         return Column("date", _seconds(values))
     if types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind):
         return _vectors(values)
-    if types.is_dictionary(kind) or "string" in str(kind).partition("<")[0]:
-        if types.is_dictionary(kind):
-            values = values.cast(pa.dictionary(kind.index_type, pa.large_string()))
+    if types.is_dictionary(kind):
+        text = values.cast(pa.dictionary(kind.index_type, pa.large_string()))
+        return Column("text", text.cast(pa.large_string()), categorical=True)
+    if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
         return Column("text", values.cast(pa.large_string()))
     return Column("other", values)
 

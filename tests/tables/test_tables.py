@@ -18,6 +18,7 @@ from graphssl.propagation.data import Building, Source
 LIBRARIES = {"pandas": pa.Table.to_pandas, "polars": pl.DataFrame, "pyarrow": lambda table: table}
 PIXELS, DIGITS = (part[:500] for part in load_digits(return_X_y=True))
 SOME_DIGITS = np.where(np.arange(500) < 50, DIGITS, -1)
+CODES = pa.dictionary(pa.int32(), pa.string())
 N = 300
 KINDS = np.array(["ant", "bee", "cat"])[np.arange(N) % 3]
 KNOWN = np.arange(N) < 15
@@ -92,6 +93,25 @@ def test_an_embedding_beside_a_price_keeps_its_shape(as_lists):
     assert 8 < rows[:, :64].var(axis=0).sum() / rows[:, 64].var() < 32
 
 
+def test_numbered_genes_among_many_are_not_set_apart():
+    names = [f"RPL{at}" if at < 20 else "G" * at for at in range(128)]
+    genes = np.tile(PIXELS, 2)
+    assert_allclose(pdist(searched(pd.DataFrame(genes, columns=names))), pdist(genes), rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "values", [pd.Categorical([1, 2, 3] * 100), pd.cut(np.arange(N) % 7, 3), [1, "b", 2.5] * 100]
+)
+def test_pandas_categories_of_any_kind(values):
+    result = graphssl.propagate(survey().to_pandas().assign(extra=values), "kind")
+    assert result.columns["extra"] == "used as 3 categories"
+
+
+def test_a_feature_that_agrees_with_two_labels_is_kept():
+    frame = pd.DataFrame({"a": [0, 1, 3], "b": [0.5, 0.1, 0.2]})
+    assert graphssl.propagate(frame, [0, 1, -1]).columns["a"].startswith(("used", "put"))
+
+
 def test_numbers_in_one_large_unit_do_not_drown_a_category():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"pay": rng.normal(5e4, 1e4, N), "trade": np.char.upper(KINDS)})
@@ -149,6 +169,8 @@ def test_useless_columns_are_left_out(library, name, values, reason):
         ([datetime.timedelta(at % 50) for at in range(N)], "seconds"),
         ([f"{at / 7:.2f}" if at else "NA" for at in range(N)], "read as numbers; 1 gap"),
         (pa.array(["NA", "ZA"] * (N // 2)).dictionary_encode(), "2 categories"),
+        (pa.array([10, 20, 30] * (N // 3)).dictionary_encode().cast(CODES), "3 categories"),
+        (["007", "7"] * (N // 2), "2 categories"),
         (["a", "b"] * (N // 2 - 1) + ["c", "d"], "2 rare values ignored"),
         ([[at % 5, at % 7] if at else None for at in range(N)], "group of 2 numbers; 1 gap"),
     ],
