@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.cluster import KMeans
+from sklearn.covariance import ledoit_wolf_shrinkage
 
 from graphssl.base.errors import check_choice, check_count, check_fits, check_number
 from graphssl.base.labels import AUTO, Labels
@@ -106,8 +107,8 @@ class SemiSupervisedGMM(MixtureClassifier):
             "spherical".
         n_components: Gaussians for each class.
         unlabeled_weight: What an unlabelled row counts for, against a labelled one.
-        prior_rows: How many rows the round prior covariance counts for. By default it grows
-            with the number of parameters in a covariance.
+        prior_rows: How many rows the round prior covariance counts for. By default one or,
+            for "shared", more the wider and rounder the data.
         max_iter, tol: EM stops when the log-likelihood of a row gains less than `tol`.
 
     Attributes:
@@ -153,10 +154,11 @@ class SemiSupervisedGMM(MixtureClassifier):
             f"A {kind} covariance of {width:,} columns",
             'Use covariance_type="diagonal", or fewer columns.',
         )
-        prior_rows = width**2 / 4 if kind in n_matrices else 1.0
+        sample = X[:: 1 + len(X) // _SPLIT_ROWS].astype(np.float64)
         if self.prior_rows is not None:
             prior_rows = check_number("prior_rows", self.prior_rows)
-        sample = X[:: 1 + len(X) // _SPLIT_ROWS].astype(np.float64)
+        else:
+            prior_rows = _roundness(sample) if kind == "shared" else 1.0
         # One row's worth of the overall variance covers classes that have a single label.
         scatter, freedom = sample.var(axis=0).mean() or 1.0, 1
         for code in range(len(labels.classes)):
@@ -173,7 +175,7 @@ class SemiSupervisedGMM(MixtureClassifier):
         count, n_classes = self._components_per_class(), len(labels.classes)
         if count == 1:
             return codes
-        scarce = np.bincount(codes[codes >= 0]) < 2 * count
+        scarce = np.bincount(codes[codes >= 0]) < count
         if scarce.any():
             single = family.estimate(hard_sums(family, X, codes, n_classes, np.ones(len(X))))
             guesses = posterior(single, X, n_classes).argmax(axis=1)
@@ -189,6 +191,13 @@ class SemiSupervisedGMM(MixtureClassifier):
     def _publish(self, mixture: Gaussians) -> None:
         self.weights_, self.means_ = mixture.weights, mixture.means + mixture.origin
         self.covariances_ = mixture.covariances
+
+
+def _roundness(sample: np.ndarray) -> float:
+    """Prior rows for Ledoit and Wolf's shrinkage, but few where there are few columns."""
+    shrinkage = min(ledoit_wolf_shrinkage(sample), 0.99)
+    width = sample.shape[1]
+    return width + min(len(sample) * shrinkage / (1 - shrinkage), width**2 / 4)
 
 
 def _squared_norms(X: np.ndarray) -> np.ndarray:

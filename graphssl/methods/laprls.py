@@ -1,9 +1,11 @@
 """`LapRLS`: Laplacian-regularised least squares (Belkin, Niyogi and Sindhwani, 2006). Minimise
 
-    mean_labelled ‖f(x) − y‖²  +  α‖f‖²_K  +  λ Σ wᵢⱼ‖fᵢ − fⱼ‖² / Σ wᵢⱼ
+    Σ_labelled ‖f(x) − y‖²  +  α‖f‖²_K  +  λ Σ wᵢⱼ‖fᵢ − fⱼ‖² / Σ wᵢⱼ‖φᵢ − φⱼ‖²
 
-over f(x) = b + Σ aₘ k(x, landmarkₘ). That is one linear system of the landmarks' size. For
-regression b is free. For classes, y is one-hot and b holds the mean of f over all rows at that of
+over f(x) = b + Σ aₘ k(x, landmarkₘ). That is one linear system of the landmarks' size. The
+kernel's features φ measure the edges, so that one λ suits any number of rows.
+
+For regression b is free. For classes, y is one-hot and b holds the mean of f over all rows at that of
 y, or else a few labels could be met by spikes on a flat f.
 """
 
@@ -27,13 +29,16 @@ from graphssl.methods.landmarks import PIECE, Landmarks
 from graphssl.methods.sums import Sums, add_pieces
 from graphssl.propagation.continuous import read_numbers
 
+_LAM = {"classification": 50.0, "regression": 1.0}  # only the order of class scores matters
+
 
 class LapRLS(Classifier):
     """Kernel ridge that is also smooth over a graph, and predicts new rows without it.
 
     Args:
         task: "classification", or "regression" of one column or several, with NaN where unknown.
-        lam: The weight λ of smoothness. At 0 the unlabelled rows serve only as landmarks.
+        lam: The weight λ of smoothness: by default 50 for classes and 1 for regression. At 0 the
+            unlabelled rows serve only as landmarks.
         alpha: The weight α of the kernel norm.
         gamma: The kernel is exp(−γ‖x − z‖²). By default γ follows the landmarks' spacing.
         n_landmarks: Time grows with its square. With as many as rows, the solution is exact.
@@ -47,8 +52,8 @@ class LapRLS(Classifier):
         self,
         task: str = "classification",
         *,
-        lam: float = 10.0,
-        alpha: float = 1e-4,
+        lam: float | None = None,
+        alpha: float = 1e-2,
         gamma: float | None = None,
         n_landmarks: int = 500,
         unlabeled: Any = AUTO,
@@ -75,7 +80,6 @@ class LapRLS(Classifier):
     def fit(self, X: Any, y: Any, graph: Any = None) -> Self:
         """Fit to all rows. Without a graph, `knn_graph(X)` is built."""
         check_choice("task", self.task, ("classification", "regression"))
-        check_number("lam", self.lam, closed=True)
         check_number("alpha", self.alpha)
         if self._classifies():
             rows, labels = self._read(X, y)
@@ -119,6 +123,7 @@ class LapRLS(Classifier):
 
     def _solve(self, X: Matrix, graph: Any, problems: list[tuple[np.ndarray, np.ndarray]]) -> None:
         """Solve for each pair of labelled rows and their targets."""
+        lam = _LAM[self.task] if self.lam is None else check_number("lam", self.lam, closed=True)
         if graph is None:
             graph = knn_graph(X, random_state=self.random_state)
         graph = read_graph(graph, X.shape[0])
@@ -126,15 +131,15 @@ class LapRLS(Classifier):
         landmarks = Landmarks(X, labelled, self.n_landmarks, self.gamma, self.random_state)
         whitener = landmarks.whitener
         roughness, overall_mean = _graph_moments(landmarks, X, graph)
-        penalty = self.lam * whitener.T @ roughness @ whitener
-        penalty += self.alpha * np.eye(len(penalty))
+        roughness = whitener.T @ roughness @ whitener
+        penalty = lam * roughness / (roughness.trace() or 1) + self.alpha * np.eye(len(roughness))
         coefficients, intercepts = [], []
         for rows, targets in problems:
             level = targets.mean(axis=0)
             mean, second, cross = _label_moments(landmarks, X, rows, targets - level)
             centre = overall_mean @ whitener if self._classifies() else mean
             second += np.outer(mean - centre, mean - centre) - np.outer(mean, mean)
-            weights = solve(second + penalty, cross, assume_a="sym")
+            weights = solve(second + penalty / len(rows), cross, assume_a="sym")
             coefficients.append(whitener @ weights)
             intercepts.append(level - centre @ weights)
         self._landmarks, self.gamma_ = landmarks, landmarks.gamma
@@ -142,7 +147,7 @@ class LapRLS(Classifier):
 
 
 def _graph_moments(landmarks: Landmarks, X: Matrix, graph: Graph) -> Sums:
-    """KᵀLK over the total weight, and the mean row of K, without holding K."""
+    """KᵀLK and the mean row of K, without holding K."""
     layout = graph.layout
     W = layout.graph.to_scipy()
 
@@ -159,7 +164,7 @@ def _graph_moments(landmarks: Landmarks, X: Matrix, graph: Graph) -> Sums:
         return own.T @ (edges.sum(axis=1)[:, None] * own - edges @ K), own.sum(axis=0)
 
     roughness, total = add_pieces(moments, graph.n_nodes, 4 * PIECE)
-    return (roughness + roughness.T) / (layout.degrees.sum() or 1), total / graph.n_nodes
+    return (roughness + roughness.T) / 2, total / graph.n_nodes
 
 
 def _label_moments(landmarks: Landmarks, X: Matrix, rows: np.ndarray, targets: np.ndarray) -> Sums:

@@ -32,7 +32,9 @@ def read_teacher(estimator: Any) -> Any:
 
 def indexable(X: Any) -> Any:
     """X itself, unless its rows cannot be picked out as it is."""
-    return X.tocsr() if sp.issparse(X) else X
+    if sp.issparse(X):
+        return X.tocsr()
+    return X if hasattr(X, "__getitem__") else np.asarray(X)
 
 
 def count_rows(X: Any) -> int:
