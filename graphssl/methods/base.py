@@ -11,7 +11,8 @@ from graphssl.base.errors import ConvergenceWarning, warn
 from graphssl.base.features import Matrix, check_features
 from graphssl.base.labels import Labels, read_labels
 from graphssl.base.rows import library_of
-from graphssl.estimators.base import SemiSupervisedClassifierMixin
+from graphssl.estimators.base import SemiSupervisedClassifierMixin, read_marker
+from graphssl.estimators.fitted import warn_of_column
 from graphssl.propagation.recipe import read_priors
 
 
@@ -28,6 +29,7 @@ class Method(BaseEstimator):
     def _read_features(self, X: Any, fitting: bool = False) -> Matrix:
         if not fitting:
             check_is_fitted(self)
+        X = check_features(X) if np.ma.is_masked(X) else X  # scikit-learn would drop the mask
         X = validate_data(self, X, reset=fitting, accept_sparse=True, ensure_all_finite=False)
         X = check_features(X)
         X = X if X.dtype in (np.float32, np.float64) else X.astype(np.float64)
@@ -66,9 +68,19 @@ class Classifier(SemiSupervisedClassifierMixin, Method):
         return rows, self._read_labels(X, y, rows.shape[0])
 
     def _read_labels(self, X: Any, y: Any, n: int) -> Labels:
-        labels = read_labels(y, n, self.unlabeled, index_of(X))
+        self._require(y)
+        if n == 0:
+            raise ValueError("X has no rows.")
+        warn_of_column(y)
+        labels = read_labels(y, n, read_marker(self.unlabeled), index_of(X))
         self.classes_ = labels.classes
         return labels
+
+    def _require(self, y: Any) -> None:
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
 
     def _transduce(self, labels: Labels, codes: np.ndarray) -> None:
         """Record a label for each fitted row, in y's kind. Given labels stay."""

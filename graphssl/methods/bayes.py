@@ -11,7 +11,7 @@ import numpy as np
 
 from graphssl.base.errors import check_number
 from graphssl.base.features import Matrix
-from graphssl.base.labels import AUTO, Labels
+from graphssl.base.labels import Labels
 from graphssl.methods.em import Family, MixtureClassifier, Sums
 
 _FLOOR = 0.5  # of a word's overall frequency
@@ -71,7 +71,7 @@ class SemiSupervisedNB(MixtureClassifier):
         unlabeled_weight: float | None = None,
         max_iter: int = 300,
         tol: float = 1e-4,
-        unlabeled: Any = AUTO,
+        unlabeled: Any = "auto",
     ) -> None:
         self.alpha = alpha
         self.unlabeled_weight = unlabeled_weight

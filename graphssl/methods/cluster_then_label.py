@@ -8,7 +8,7 @@ from sklearn.metrics import pairwise_distances_argmin
 
 from graphssl.base.errors import check_choice, check_number
 from graphssl.base.features import Matrix
-from graphssl.base.labels import AUTO, Labels
+from graphssl.base.labels import Labels
 from graphssl.graph.builders import knn_graph
 from graphssl.methods.base import Classifier
 from graphssl.methods.communities import communities
@@ -39,7 +39,7 @@ class ClusterThenLabel(Classifier):
         *,
         empty: str = "nearest",
         resolution: float = 2.0,
-        unlabeled: Any = AUTO,
+        unlabeled: Any = "auto",
         random_state: Any = 0,
     ) -> None:
         self.clusterer = clusterer

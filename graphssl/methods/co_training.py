@@ -7,7 +7,6 @@ from sklearn.utils import _safe_indexing, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from graphssl.base.errors import check_count, check_number
-from graphssl.base.labels import AUTO
 from graphssl.base.scores import softmax
 from graphssl.methods.base import Classifier, class_shares
 from graphssl.methods.guide import consult
@@ -56,7 +55,7 @@ class CoTraining(Classifier):
         threshold: float = 0.0,
         priors: Any = None,
         max_iter: int | None = None,
-        unlabeled: Any = AUTO,
+        unlabeled: Any = "auto",
         random_state: Any = 0,
     ) -> None:
         self.views = views

@@ -14,7 +14,6 @@ import numpy as np
 from scipy.special import log_softmax
 
 from graphssl.base.errors import check_count, check_number
-from graphssl.base.labels import AUTO
 from graphssl.base.scores import row_sums, softmax
 from graphssl.methods.base import Classifier, class_shares
 from graphssl.methods.guide import consult
@@ -51,7 +50,7 @@ class EntropyRegularizedLogistic(Classifier):
         smoothness: float = 5.0,
         max_iter: int = 1000,
         tol: float = 1e-7,
-        unlabeled: Any = AUTO,
+        unlabeled: Any = "auto",
     ) -> None:
         self.lam = lam
         self.C = C

@@ -16,7 +16,7 @@ from sklearn.cluster import KMeans
 from sklearn.covariance import ledoit_wolf_shrinkage
 
 from graphssl.base.errors import check_choice, check_count, check_fits, check_number
-from graphssl.base.labels import AUTO, Labels
+from graphssl.base.labels import Labels
 from graphssl.methods.em import Family, MixtureClassifier, Sums, hard_sums, posterior
 from graphssl.methods.guide import Guide
 
@@ -130,7 +130,7 @@ class SemiSupervisedGMM(MixtureClassifier):
         prior_rows: float | None = None,
         max_iter: int = 300,
         tol: float = 1e-4,
-        unlabeled: Any = AUTO,
+        unlabeled: Any = "auto",
         random_state: Any = 0,
     ) -> None:
         self.covariance_type = covariance_type

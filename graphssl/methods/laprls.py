@@ -5,8 +5,8 @@
 over f(x) = b + Σ aₘ k(x, landmarkₘ). That is one linear system of the landmarks' size. The
 kernel's features φ measure the edges, so that one λ suits any number of rows.
 
-For regression b is free. For classes, y is one-hot and b holds the mean of f over all rows at that of
-y, or else a few labels could be met by spikes on a flat f.
+For regression b is free. For classes, y is one-hot and b holds the mean of f over all rows at
+that of y, or else a few labels could be met by spikes on a flat f.
 """
 
 from typing import Any, Self
@@ -19,7 +19,6 @@ from sklearn.utils.metaestimators import available_if
 
 from graphssl.base.errors import check_choice, check_number
 from graphssl.base.features import Matrix
-from graphssl.base.labels import AUTO
 from graphssl.estimators.base import SemiSupervisedRegressorMixin
 from graphssl.graph.builders import knn_graph
 from graphssl.graph.graph import Graph
@@ -53,10 +52,10 @@ class LapRLS(Classifier):
         task: str = "classification",
         *,
         lam: float | None = None,
-        alpha: float = 1e-2,
+        alpha: float = 1e-3,
         gamma: float | None = None,
         n_landmarks: int = 500,
-        unlabeled: Any = AUTO,
+        unlabeled: Any = "auto",
         random_state: Any = 0,
     ) -> None:
         self.task = task
@@ -87,6 +86,7 @@ class LapRLS(Classifier):
             self._solve(rows, graph, [(labels.rows, targets)])
             self._transduce(labels, self._outputs(rows).argmax(axis=1))
         else:
+            self._require(y)
             rows = self._read_features(X, fitting=True)
             values = read_numbers(y, rows.shape[0], index_of(X))
             self._row_shape = values.shape[1:]

@@ -6,7 +6,6 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from graphssl.base.errors import check_count
-from graphssl.base.labels import AUTO
 from graphssl.methods.base import Classifier
 from graphssl.methods.guide import consult
 from graphssl.methods.lloyd import KMeansBase, Space
@@ -33,7 +32,7 @@ class SeededKMeans(Classifier, KMeansBase):
         *,
         max_iter: int = 300,
         tol: float = 1e-4,
-        unlabeled: Any = AUTO,
+        unlabeled: Any = "auto",
         random_state: Any = 0,
     ) -> None:
         self.n_clusters = n_clusters

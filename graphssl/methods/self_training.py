@@ -8,7 +8,6 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from graphssl.base.errors import check_count, check_number
-from graphssl.base.labels import AUTO
 from graphssl.methods.base import Classifier
 from graphssl.methods.guide import Guide, consult
 from graphssl.methods.teaching import chances, count_rows, indexable, read_teacher, take, teach
@@ -46,7 +45,7 @@ class SelfTraining(Classifier):
         relabel: bool = False,
         max_iter: int | None = None,
         tol: float = 1e-3,
-        unlabeled: Any = AUTO,
+        unlabeled: Any = "auto",
     ) -> None:
         self.estimator = estimator
         self.threshold = threshold
@@ -90,7 +89,7 @@ class SelfTraining(Classifier):
             teach(estimator, X, codes, labels)
         self.estimator_, self.labeled_iter_ = estimator, rounds
         self._transduce(labels, np.where(codes >= 0, codes, guesses))
-        self._report(n_iter, converged or len(rows) == 0)
+        self._report(max(n_iter, 1), converged or len(rows) == 0)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

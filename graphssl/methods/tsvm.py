@@ -3,10 +3,10 @@ Keerthi, 2006). Over the model and the classes of the unlabelled rows, minimise
 
     ‖W‖² / 2  +  C Σ_labelled loss  +  C × labelled rows × λ × mean_unlabelled loss
 
-with each class given its share of the unlabelled rows. The loss is the squared hinge: max(0, 1 − yf)²
-for two classes, and Σ max(0, 1 − f_y + f_c)² over the rival classes c for more. λ doubles up to its
-value; at each, refitting alternates with swapping classes between pairs of rows, and both lower
-the objective.
+with each class given its share of the unlabelled rows. The loss is the squared hinge:
+max(0, 1 − yf)² for two classes, and Σ max(0, 1 − f_y + f_c)² over the rival classes c for more.
+λ doubles up to its value; at each, refitting alternates with swapping classes between pairs of
+rows, and both lower the objective.
 """
 
 from typing import Any, Self
@@ -15,7 +15,7 @@ import numpy as np
 
 from graphssl.base.errors import check_choice, check_count, check_fits, check_number
 from graphssl.base.features import Matrix
-from graphssl.base.labels import AUTO, Labels
+from graphssl.base.labels import Labels
 from graphssl.base.scores import row_sums
 from graphssl.methods.base import Classifier, class_shares
 from graphssl.methods.guide import Guide, consult
@@ -61,7 +61,7 @@ class TSVM(Classifier):
         n_landmarks: int = 500,
         max_iter: int = 100,
         tol: float = 1e-3,
-        unlabeled: Any = AUTO,
+        unlabeled: Any = "auto",
         random_state: Any = 0,
     ) -> None:
         self.kernel = kernel

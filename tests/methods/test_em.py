@@ -92,16 +92,16 @@ def test_two_components_a_class_solve_xor():
     assert SemiSupervisedGMM(n_components=2).fit(X, partial).score(X, y) == 1
 
 
-def test_a_wrong_model_is_reported(few):
-    """The clusters lie left and right, but the classes lie above and below."""
-    X = np.random.default_rng(0).normal(size=(2000, 2))
-    X[:, 0] += np.tile([-4, 4], 1000)
-    partial = few((X[:, 1] > 0) * 1, 25)
+def test_a_wrong_model_is_reported():
+    """A far cluster with no label captures one class's Gaussian."""
+    cluster = np.arange(1500) % 3
+    X = np.random.default_rng(0).normal(size=(1500, 2)) + np.c_[[0, 5, 40], [0, 0, 0]][cluster]
+    partial = np.where((np.arange(1500) < 30) & (cluster < 2), cluster, -1)
     with pytest.warns(UnlabeledDataWarning, match="unlabeled_weight"):
         model = SemiSupervisedGMM().fit(X, partial)
     assert model.unlabeled_hurt_
-    assert model.accuracy_ < 0.7 < 0.85 < model.labels_only_accuracy_
-    assert not SemiSupervisedGMM().fit(X, few((X[:, 0] > 0) * 1, 25)).unlabeled_hurt_
+    assert (model.accuracy_, model.labels_only_accuracy_) == (0.5, 1)
+    assert not SemiSupervisedGMM().fit(X[cluster < 2], partial[cluster < 2]).unlabeled_hurt_
 
 
 def test_bayes_step_by_hand():

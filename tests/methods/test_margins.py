@@ -50,20 +50,20 @@ def test_entropy_objective_is_stationary_as_stated(blobs):
 
 def test_tsvm_finds_the_best_balanced_labelling():
     """Two bars, labelled at opposite ends: the labels alone would cut across them."""
-    X = np.array([[x, side] for side in (-1, 1) for x in (-1.1, -0.4, 0.4, 1.1)], float)
-    partial = np.array([0, -1, -1, -1, -1, -1, -1, 1])
-    model = TSVM(C=10, unlabeled_weight=3).fit(X, partial)
+    bar = np.c_[[-1.2, -0.6, 0, 0.5, 0.9], [-1] * 5]
+    X, partial = np.vstack([bar, -bar[::-1]]), np.r_[0, [-1] * 8, 1]
+    model = TSVM(C=10, unlabeled_weight=4).fit(X, partial)
 
-    assert TSVM(C=10, unlabeled_weight=0).fit(X, partial).predict(X[3:5]).tolist() == [1, 0]
+    assert TSVM(C=10, unlabeled_weight=0).fit(X, partial).predict(X[4:6]).tolist() == [1, 0]
 
     def solved(chosen):
-        y = np.isin(np.arange(8), [*chosen, 7]) * 1
+        y = np.isin(np.arange(10), [*chosen, 9]) * 1
         svm = LinearSVC(C=10, intercept_scaling=100, tol=1e-10).fit(X, y)
         shortfalls = np.maximum(1 - (2 * y - 1) * svm.decision_function(X), 0)
         return (svm.coef_**2).sum() / 2 + 10 * (shortfalls**2).sum(), y, svm
 
-    _, y, svm = min(map(solved, itertools.combinations(range(1, 7), 3)), key=lambda s: s[0])
-    assert model.transduction_.tolist() == y.tolist() == [0] * 4 + [1] * 4
+    _, y, svm = min(map(solved, itertools.combinations(range(1, 9), 4)), key=lambda s: s[0])
+    assert model.transduction_.tolist() == y.tolist() == [0] * 5 + [1] * 5
     assert_allclose(model.decision_function(X), svm.decision_function(X), atol=1e-3)
 
 
@@ -128,7 +128,7 @@ def test_laprls_matches_the_dense_solution(task, blobs, few):
 
 def test_laprls_through_landmarks_on_many_rows(few):
     X, y = make_moons(10_000, noise=0.06, random_state=0)
-    model = LapRLS(n_landmarks=100).fit(X, few(y, 1))
+    model = LapRLS(n_landmarks=100).fit(X, few(y))
     assert model.score(*make_moons(500, noise=0.06, random_state=1)) > 0.99
 
 
