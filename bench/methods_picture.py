@@ -27,10 +27,10 @@ MODELS = {
 
 
 def shapes() -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    round_blobs = make_blobs(600, centers=[[-1.8, 0], [1.8, 0]], random_state=0)
+    clouds = make_blobs(600, centers=[[-1.8, 0], [1.8, 0]], random_state=0)
     return {
-        "Round clouds": round_blobs,
-        "Stretched clouds": (round_blobs[0] * [1, 5] @ [[1, -1], [1, 1]], round_blobs[1]),
+        "Clouds": clouds,
+        "Stretched clouds": (clouds[0] * [1, 5] @ [[1, -1], [1, 1]], clouds[1]),
         "Curves": make_moons(600, noise=0.07, random_state=0),
         "Rings": make_circles(600, noise=0.05, factor=0.5, random_state=0),
     }

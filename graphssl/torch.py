@@ -43,8 +43,8 @@ class Edges(NamedTuple):
     def of(cls, graph: Graph) -> "Edges":
         """Every node and edge. For full-batch training, make them once."""
         first, second, shares, total = _edge_list(graph)
-        ends = (torch.from_numpy(end.astype(np.int64)) for end in (first, second))
-        return cls(torch.arange(graph.n_nodes), *ends, torch.from_numpy(shares), total)  # type: ignore[call-arg]
+        ends = torch.from_numpy(np.array([first, second], np.int64))
+        return cls(torch.arange(graph.n_nodes), ends[0], ends[1], torch.from_numpy(shares), total)
 
 
 class EdgeSampler:

@@ -78,8 +78,8 @@ class ClusterThenLabel(Classifier):
         """The class of the cluster that each row falls in."""
         X = self._read_features(X)
         clusters = np.full(X.shape[0], -1)
-        if hasattr(self.clusterer_, "predict"):
-            clusters = np.asarray(self.clusterer_.predict(X))
+        if predict := getattr(self.clusterer_, "predict", None):
+            clusters = np.asarray(predict(X))
         if len(lost := np.flatnonzero(~np.isin(clusters, np.flatnonzero(self._found)))):
             clusters[lost] = self.labels_[pairwise_distances_argmin(X[lost], self._rows)]
         return self.cluster_classes_[clusters]

@@ -111,8 +111,8 @@ class CoTraining(Classifier):
     def predict_proba(self, X: Any) -> np.ndarray:
         """The normalised product of the two views' probabilities."""
         check_is_fitted(self, "estimators_")
-        opinions = map(chances, self.estimators_, self._split(X))
-        return softmax(sum(np.log(np.maximum(proba, 1e-12)) for proba in opinions))
+        opinions = np.array(list(map(chances, self.estimators_, self._split(X))))
+        return softmax(np.log(np.maximum(opinions, 1e-12)).sum(axis=0))
 
     def _teachers(self) -> list[Any]:
         pair = self.estimator if isinstance(self.estimator, list | tuple) else [self.estimator] * 2

@@ -28,11 +28,11 @@ def communities(graph: Graph, resolution: float) -> np.ndarray:
             moved = sum(_sweep(at, min(at + _PIECE, n), *state) for at in range(0, n, _PIECE))
             if moved <= n // 100:
                 break
-        kept, homes = np.unique(homes, return_inverse=True)
+        kept, parents = np.unique(homes, return_inverse=True)
         if len(kept) == n:
             return clusters
-        merge = sp.csr_array((np.ones(n), (homes, np.arange(n))))
-        W, degrees, clusters = merge @ W @ merge.T, merge @ degrees, homes[clusters]
+        merge = sp.csr_array((np.ones(n), (parents, np.arange(n))))
+        W, degrees, clusters = merge @ W @ merge.T, merge @ degrees, parents[clusters]
 
 
 @kernel

@@ -42,7 +42,9 @@ class Mixture(Protocol):
 class Family(Protocol):
     """A kind of mixture, and the sufficient statistics from which one is estimated."""
 
-    piece: int  # rows to take at a time
+    @property
+    def piece(self) -> int:
+        """Rows to take at a time."""
 
     def sums(self, X: Matrix, memberships: np.ndarray) -> Sums: ...
 

@@ -32,7 +32,7 @@ def switch_pairs(costs: np.ndarray, codes: np.ndarray) -> int:
         gains_b = costs[members[b], b] - costs[members[b], a]
         from_a, from_b = _keenest(gains_a, gains_b), _keenest(gains_b, gains_a)
         size = min(len(from_a), len(from_b))
-        size = np.count_nonzero(gains_a[from_a[:size]] + gains_b[from_b[:size]] > 1e-9)
+        size = int((gains_a[from_a[:size]] + gains_b[from_b[:size]] > 1e-9).sum())
         from_a, from_b = from_a[:size], from_b[:size]
         members[a][from_a], members[b][from_b] = members[b][from_b], members[a][from_a]
         codes[members[a][from_a]], codes[members[b][from_b]] = a, b
