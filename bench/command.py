@@ -3,7 +3,8 @@
     python -m bench.command DATA.npz FOLDER [parquet csv pictures]
 
 DATA.npz holds X and y; ten labels of each class are kept. The input files are made in FOLDER.
-Every time is the least of --repeats runs, each in a new process with its kernels compiled.
+Each run is a new process, and the quickest of --repeats is kept. `propagate` is timed inside the
+command's own run, so that both meet the same load on the machine.
 """
 
 import argparse
@@ -17,30 +18,34 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-_LOAD = """
-import sys, time, pyarrow.csv, pyarrow.parquet as pq
-table = pq.read_table(sys.argv[1])
-start = time.perf_counter()
-import graphssl
-result = graphssl.propagate(table, "kind")
-def lap():
-    global start
-    print(time.perf_counter() - start)
+_COMMAND = """
+import contextlib, io, sys, time
+from graphssl.cli import commands, main
+def timed(*args, propagate=commands.propagate, **options):
     start = time.perf_counter()
-lap()
+    result = propagate(*args, **options)
+    print(time.perf_counter() - start, file=sys.__stdout__)
+    return result
+commands.propagate = timed
+with contextlib.redirect_stdout(io.StringIO()):
+    sys.exit(main())
 """
-_PROPAGATE = _LOAD + "result.confidence; lap()"
-_PICTURES = (
-    _LOAD
-    + """
+_PICTURES = """
+import sys, time, pyarrow.parquet as pq
+import graphssl
 from graphssl import plots
-result.confidence; lap()
-plots.map_positions(result.graph); lap()
-plots.plot_map(result).figure.savefig(sys.argv[2] + ".png", dpi=150); lap()
-plots.plot_neighborhood(result, 0).figure.savefig(sys.argv[2] + ".row.png"); lap()
-plots.write_report(result, sys.argv[2]); lap()
+result = graphssl.propagate(pq.read_table(sys.argv[1]), "kind")
+result.confidence
+for step in [
+    lambda: plots.map_positions(result.graph),
+    lambda: plots.plot_map(result).figure.savefig(sys.argv[2] + ".png", dpi=150),
+    lambda: plots.plot_neighborhood(result, 0).figure.savefig(sys.argv[2] + ".row.png"),
+    lambda: plots.write_report(result, sys.argv[2]),
+]:
+    start = time.perf_counter()
+    step()
+    print(time.perf_counter() - start)
 """
-)
 _ARROW = """
 import sys, time, pyarrow.csv as csv, pyarrow.parquet as pq
 start = time.perf_counter()
@@ -62,15 +67,14 @@ def make_table(data: Path) -> pa.Table:
     return pa.table({**columns, "kind": pa.array(kind, pa.string())})
 
 
-def seconds(repeats: int, *arguments: object) -> np.ndarray:
-    """The laps that a script prints or, for a module, the time that its whole process takes."""
-    runs = []
+def seconds(repeats: int, script: str, *arguments: object) -> list[float]:
+    """The time that a script's whole process takes, then the times that it prints."""
+    runs, command = [], [sys.executable, "-c", script, *map(str, arguments)]
     for _ in range(repeats):
         start = time.perf_counter()
-        printed = subprocess.check_output([sys.executable, *map(str, arguments)], text=True)
-        whole = [time.perf_counter() - start]
-        runs.append(whole if arguments[0] == "-m" else list(map(float, printed.split())))
-    return np.min(runs, axis=0)
+        printed = subprocess.check_output(command, text=True)
+        runs.append([time.perf_counter() - start, *map(float, printed.split())])
+    return min(runs)
 
 
 def main() -> None:
@@ -86,22 +90,19 @@ def main() -> None:
         if not path.exists():
             write = pq.write_table if kind == "parquet" else pyarrow.csv.write_csv
             write(make_table(args.data), path)
-    if formats:
-        engine, confidence = seconds(args.repeats, "-c", _PROPAGATE, files["parquet"])
-        print(f"import and propagate {engine:.2f} s; confidence {confidence:.2f} s")
     for kind in formats:
         out = args.folder / f"out.{kind}"
         options = ["--label", "kind", "--no-accuracy", "-o", out]
-        (command,) = seconds(args.repeats, "-m", "graphssl", "label", files[kind], *options)
-        (arrow,) = seconds(1, "-c", _ARROW, files[kind], out)
+        whole, engine = seconds(args.repeats, _COMMAND, "label", files[kind], *options)
+        _, arrow = seconds(1, _ARROW, files[kind], out)
         print(
-            f"{kind}: the command {command:.2f} s, {command / engine - 1:+.0%} on propagate; "
-            f"pyarrow's own read and write {arrow:.2f} s"
+            f"{kind}: the command {whole:.2f} s, of which propagate {engine:.2f} s "
+            f"({whole / engine - 1:+.0%}); pyarrow's own read and write {arrow:.2f} s"
         )
     if "pictures" in args.parts:
-        laps = seconds(args.repeats, "-c", _PICTURES, files["parquet"], args.folder / "out.html")
-        names = ["positions", "drawing the map", "neighbourhood", "the rest of the report"]
-        print("; ".join(f"{name} {lap:.2f} s" for name, lap in zip(names, laps[2:], strict=True)))
+        _, *laps = seconds(args.repeats, _PICTURES, files["parquet"], args.folder / "out.html")
+        names = ["positions", "drawing the map", "neighbourhood", "report"]
+        print("; ".join(f"{name} {lap:.2f} s" for name, lap in zip(names, laps, strict=True)))
 
 
 if __name__ == "__main__":

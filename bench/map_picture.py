@@ -10,7 +10,7 @@ import graphssl
 from graphssl.plots import plot_map
 from graphssl.plots.style import GREY
 
-_LABELS_PER_CLASS = 3
+_LABELS_PER_CLASS = 5
 
 
 def main(path: str) -> None:

@@ -1,6 +1,7 @@
 """The subcommands: label, check, next and export."""
 
 import importlib
+import os
 from argparse import Namespace
 from contextlib import ExitStack
 from pathlib import Path
@@ -147,6 +148,7 @@ def _check_files(args: Namespace) -> None:
             raise ValueError(f"{path} is an input, and is never overwritten. Choose another name.")
         if path.suffix.lower() not in allowed:
             raise ValueError(f"The name {path} must end in {' or '.join(allowed)}.")
-        if path.is_dir() or not path.parent.is_dir():
-            cause = "it is a folder" if path.is_dir() else "its folder does not exist"
-            raise ValueError(f"Cannot write {path}: {cause}.")
+        if path.is_dir():
+            raise ValueError(f"Cannot write {path}: it is a folder.")
+        if not os.access(path.parent, os.W_OK):
+            raise ValueError(f"Cannot write {path}: its folder does not exist, or is read-only.")

@@ -153,7 +153,7 @@ def _read_rows(path: Path, encoding: str, start: _Start, header: bool) -> pa.Tab
             ) from None
         if "UTF8" in str(error):
             raise UnicodeError from None
-        raise ValueError(f"{path} has no rows that can be read ({error}).") from None
+        raise ValueError(f"{path} has no rows, or one longer than 16 MB ({error}).") from None
     last = str(table.columns[-1][-1]) if len(table) else ""
     if last.endswith("\n") and last.count(start.delimiter) >= len(keys) - 1:
         raise ValueError(f"{path}: the quote before {shorten(last)!r} is never closed. Remove it.")

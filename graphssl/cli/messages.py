@@ -60,5 +60,6 @@ def describe(error: Exception) -> str:
         return f"{type(error).__name__}: {text} (--debug shows where this happened)."
     for theirs, ours in _IN_OUR_TERMS.items():
         text = re.sub(theirs, ours, text)
-    text = re.sub(r"(?<= at row )\d+", lambda row: str(int(row[0]) + 1), text)  # we count from 1
+    # The engine counts rows and columns from 0, and the command from 1.
+    text = re.sub(r"((?<= at row )|(?<=\d, column ))\d+", lambda at: str(int(at[0]) + 1), text)
     return text or "There is not enough memory."

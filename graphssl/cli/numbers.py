@@ -32,7 +32,8 @@ _MOSTLY = 0.9
 class _Reading(NamedTuple):
     cells: pa.ChunkedArray  # tidied, and null in gaps
     marks: str  # the decimal marks with which every cell is a number; none for text
-    values: pa.ChunkedArray | None = None  # with a decimal point, if the cells needed no tidying
+    values: pa.ChunkedArray | None = None  # if a simple cast gives them
+    plain: bool = False  # whether that needed no tidying
 
 
 def with_types(
@@ -51,16 +52,18 @@ def with_types(
     )
     shown = {reading.marks for reading in readings} & {".", ","}
     decimal = sheet.decimal or (shown.pop() if len(shown) == 1 else None)
-    sheet = replace(sheet, decimal=decimal)
-    pairs = zip(columns, readings, strict=True)
+    pairs = list(zip(columns, readings, strict=True))
+    plain = frozenset(at for at, reading in pairs if reading.plain)
+    sheet = replace(sheet, decimal=decimal, plain=plain)
     return sheet, [_convert(sheet, at, reading, strict) for at, reading in pairs]
 
 
-def plain_numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
+def _cast(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
     """The quick way, for columns that a program wrote."""
     for kind in (pa.int64(), pa.float64()):
         try:
-            cells[:_SAMPLE].cast(kind)  # a cast that fails is slow, so it should fail early
+            for few in (4, _SAMPLE):  # each cell that fails a cast is slow, so fail early
+                cells[:few].cast(kind)
             return cells.cast(kind)
         except pa.ArrowInvalid:
             continue
@@ -72,15 +75,16 @@ def _read(sheet: Sheet, at: int, strict: bool) -> _Reading:
     sample = cells[:_SAMPLE]
     if _share(sample if strict else cells, _CODE) and not _share(sample, r"\d[.,]\d"):
         return _Reading(_tidied(cells), "")
-    values = plain_numbers(cells)
-    if values is None and plain_numbers(_tidied(sample)) is not None:
+    values = _cast(cells)
+    plain = values is not None
+    if not plain and _cast(_tidied(sample)) is not None:
         cells = _tidied(cells)
-        values = plain_numbers(cells)
+        values = _cast(cells)
     if values is not None:
         either = _share(cells[:_SAMPLE], _SPELLINGS[","]) == 1 and (
             pa.types.is_integer(values.type) or _share(cells, _SPELLINGS[","]) == 1
         )
-        return _Reading(cells, ".," if either else ".", values)
+        return _Reading(cells, ".," if either else ".", values, plain)
     text = _tidied(cells)
     any_number = "|".join(_SPELLINGS.values())
     if _share(_undecorated(text.drop_null()[:_SAMPLE]), any_number) < _MOSTLY:
@@ -119,7 +123,7 @@ def _convert(sheet: Sheet, at: int, reading: _Reading, strict: bool) -> pa.Chunk
     if mark == "." and values is not None:
         return values
     ungrouped = pc.replace_substring(cells, "," if mark == "." else ".", "")
-    return plain_numbers(pc.replace_substring(ungrouped, ",", "."))
+    return _cast(pc.replace_substring(ungrouped, ",", "."))
 
 
 def _tidied(cells: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -3,6 +3,7 @@
 import difflib
 import unicodedata
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import pyarrow as pa
@@ -17,8 +18,9 @@ class Sheet:
     delimiter: str | None = None  # None for formats with types of their own
     decimal: str | None = None  # the decimal mark, once something has shown it
     marked: bool = False  # whether a copy needs a byte-order mark for spreadsheets to read it
+    plain: frozenset[int] = frozenset()  # columns known to hold nothing but bare numbers
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [name.strip() for name in self.table.column_names]
 

@@ -1,5 +1,6 @@
 """Writing rows back, with new columns, as CSV, TSV or Parquet."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -10,7 +11,7 @@ import pyarrow.parquet as pq
 
 from graphssl.base.threads import in_pieces, thread_count
 from graphssl.cli.messages import note
-from graphssl.cli.numbers import plain_numbers, with_types
+from graphssl.cli.numbers import with_types
 from graphssl.cli.reading import PARQUET
 from graphssl.cli.sheet import Sheet, as_text, is_text
 
@@ -30,7 +31,8 @@ def write_rows(
     if stale := [at for at, name in enumerate(sheet.names) if name in added]:
         note(f"{path} has new values in {', '.join(repr(sheet.names[at]) for at in stale)}.")
         kept = [at for at in range(sheet.table.num_columns) if at not in stale]
-        sheet = sheet.with_table(sheet.table.select(kept))
+        plain = frozenset(new for new, old in enumerate(kept) if old in sheet.plain)
+        sheet = replace(sheet, table=sheet.table.select(kept), plain=plain)
     suffix = path.suffix.lower()
     table = _with_numbers(sheet, text) if suffix in PARQUET else sheet.table
     for name, column in added.items():
@@ -40,7 +42,7 @@ def write_rows(
         return
     delimiter = "\t" if suffix == ".tsv" else ";" if sheet.delimiter == ";" else ","
     file.write("\ufeff".encode() * sheet.marked)
-    if guarded := _write_delimited(file, table, delimiter, sheet.decimal or ".", verbatim):
+    if guarded := _write_delimited(file, sheet.with_table(table), delimiter, verbatim):
         note(
             f"put ' before {guarded:,} cells that a spreadsheet would run as formulas. "
             "--verbatim leaves them as they are."
@@ -77,17 +79,15 @@ def _write_parquet(file: BinaryIO, table: pa.Table) -> None:
     )
 
 
-def _write_delimited(
-    file: BinaryIO, table: pa.Table, delimiter: str, decimal: str, verbatim: bool
-) -> int:
+def _write_delimited(file: BinaryIO, sheet: Sheet, delimiter: str, verbatim: bool) -> int:
     """Quote only the cells that need it, which pyarrow's writer cannot. Count the formulas."""
-    guarded = []
+    table, guarded = sheet.table, []
 
     def cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
         text = as_text(column)
-        if pa.types.is_floating(column.type) and decimal == ",":
+        if pa.types.is_floating(column.type) and sheet.decimal == ",":
             text = pc.replace_substring(text, ".", ",")
-        elif pa.types.is_primitive(column.type) or plain_numbers(text) is not None:
+        elif pa.types.is_primitive(column.type):
             return text
         formulas = pc.match_substring_regex(text, _FORMULA)
         if not verbatim and (count := pc.sum(formulas).as_py()):
@@ -100,7 +100,10 @@ def _write_delimited(
         return pc.if_else(special, quoted, text)
 
     def lines(start: int, stop: int, part: pa.Table) -> pa.Buffer:
-        *columns, last = map(cells, part[start:stop].columns)
+        *columns, last = (
+            column if at in sheet.plain else cells(column)
+            for at, column in enumerate(part[start:stop].columns)
+        )
         last = pc.binary_join_element_wise(last, "\n", "")
         joined = pc.binary_join_element_wise(*columns, last, delimiter).combine_chunks()
         _, offsets, data = joined.buffers()

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.patheffects import withStroke
 
 from graphssl.base.errors import check_count
 from graphssl.base.rows import rows_of
@@ -58,11 +59,10 @@ def plot_neighborhood(
         linewidths=1.5,
     )
     written = names(rows) if names else default_names(result, rows)
+    lettering: dict[str, Any] = {"ha": "center", "size": 7, "textcoords": "offset points"}
+    lettering["path_effects"] = [withStroke(linewidth=2, foreground="white")]
     for name, point, size in zip(written, points, sizes, strict=True):
-        offset = (0, 2 + size**0.5 / 2)
-        ax.annotate(
-            literal(name, 14), point, offset, textcoords="offset points", ha="center", size=7
-        )
+        ax.annotate(literal(name, 14), point, (0, 2 + size**0.5 / 2), **lettering)
     code = result.codes[centre]
     verdict = "unknown" if code < 0 else literal(result.classes[code])
     ax.set_title(f"{literal(written[0])}: {verdict}, confidence {result.confidence[centre]:.2f}")

@@ -217,3 +217,17 @@ runpy.run_module("graphssl", run_name="__main__")
     plain, plot, _, text, _ = done.stderr.splitlines()
     assert plain == "status 0" and '".[plot]"' in plot and '".[text]"' in text
     assert "examples:" in done.stdout
+
+
+def test_a_model_compares_meanings(run, save, load):
+    if not os.environ.get("GRAPHSSL_TEST_MODEL"):
+        pytest.skip("set GRAPHSSL_TEST_MODEL to a model's name or folder")
+    animals, tools = "dog cat horse rabbit sheep goat", "hammer wrench pliers screwdriver drill saw"
+    pairs = zip(animals.split(), tools.split(), strict=True)
+    rows = [
+        [word, "at"[i] * (at < 2)] for at, pair in enumerate(pairs) for i, word in enumerate(pair)
+    ]
+    save("data.csv", [["word", "kind"], *rows])
+    assert "share a word" in run(LABEL, "--text", "word").err
+    run(LABEL, "--text", "word", "-k", "3", "--model", os.environ["GRAPHSSL_TEST_MODEL"])
+    assert [row[-2] for row in load("out.csv")[1:]] == ["a", "t"] * 6
