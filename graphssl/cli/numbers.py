@@ -103,7 +103,7 @@ def _read(sheet: Sheet, at: int, strict: bool) -> _Reading:
 
 
 def _convert(sheet: Sheet, at: int, reading: _Reading, strict: bool) -> pa.ChunkedArray:
-    cells, marks, values = reading
+    cells, marks, values, _ = reading
     if not marks or (values is not None and pa.types.is_integer(values.type)):
         return cells if values is None else values
     mark = marks if len(marks) == 1 else sheet.decimal
