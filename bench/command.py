@@ -1,6 +1,6 @@
 """Time the command beside `propagate` and pyarrow, and time the pictures.
 
-    python -m bench.command DATA.npz FOLDER [parquet csv pictures]
+    python -m bench.command DATA.npz FOLDER [parquet csv others pictures]
 
 DATA.npz holds X and y; ten labels of each class are kept. The input files are made in FOLDER.
 Each run is a new process, and the quickest of --repeats is kept. `propagate` is timed inside the
@@ -67,6 +67,15 @@ def make_table(data: Path) -> pa.Table:
     return pa.table({**columns, "kind": pa.array(kind, pa.string())})
 
 
+def make_network(n: int, folder: Path) -> tuple[Path, Path]:
+    """Files of 100 labelled nodes and of 5n random edges, each within one of ten classes."""
+    nodes, edges, ends = folder / "nodes.csv", folder / "edges.csv", np.arange(5 * n) // 5
+    others = 10 * np.random.default_rng(0).integers(n // 10, size=len(ends)) + ends % 10
+    pyarrow.csv.write_csv(pa.table({"source": ends, "target": others}), edges)
+    pyarrow.csv.write_csv(pa.table({"node": ends[:500:5], "kind": ends[:500:5] % 10}), nodes)
+    return nodes, edges
+
+
 def seconds(repeats: int, script: str, *arguments: object) -> list[float]:
     """The time that a script's whole process takes, then the times that it prints."""
     runs, command = [], [sys.executable, "-c", script, *map(str, arguments)]
@@ -81,7 +90,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("parts", nargs="*", default=["parquet", "csv", "pictures"])
+    parser.add_argument("parts", nargs="*", default=["parquet", "csv", "others", "pictures"])
     parser.add_argument("--repeats", type=int, default=2)
     args = parser.parse_args()
     formats = [kind for kind in ("parquet", "csv") if kind in args.parts]
@@ -99,6 +108,16 @@ def main() -> None:
             f"{kind}: the command {whole:.2f} s, of which propagate {engine:.2f} s "
             f"({whole / engine - 1:+.0%}); pyarrow's own read and write {arrow:.2f} s"
         )
+    if "others" in args.parts:
+        table = [files["parquet"], "--label", "kind"]
+        nodes, edges = make_network(pq.read_metadata(files["parquet"]).num_rows, args.folder)
+        for line in [
+            ["label", nodes, "--edges", edges, "--no-accuracy", "-o", args.folder / "out.csv"],
+            ["next", *table],
+            ["export", *table, "--around", 1, "-o", args.folder / "out.gexf"],
+            ["check", *table],
+        ]:
+            print(f"{line[0]} {line[2]}: {seconds(args.repeats, _COMMAND, *line)[0]:.2f} s")
     if "pictures" in args.parts:
         _, *laps = seconds(args.repeats, _PICTURES, files["parquet"], args.folder / "out.html")
         names = ["positions", "drawing the map", "neighbourhood", "report"]

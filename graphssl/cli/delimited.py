@@ -73,8 +73,10 @@ def read_lines(path: Path, encoding: str) -> list[str]:
 
 def without_empty_rows(sheet: Sheet) -> Sheet:
     """Drop rows with nothing in them, and copies of the header left by joining files."""
-    table = sheet.table
-    for cells in ([""] * table.num_columns, sheet.names):
+    table, unwanted = sheet.table, [[""] * len(sheet.names)]
+    if any(map(str.isalpha, "".join(sheet.names))):  # a real row could equal a header of numbers
+        unwanted.append(sheet.names)
+    for cells in unwanted:
         rows = None
         for column, cell in zip(table.columns, cells, strict=True):
             some = column if rows is None else column.take(rows)

@@ -29,14 +29,7 @@ def read_network(args: Namespace) -> tuple[Graph, Sheet, int, int]:
     first, second, weights = _read_edges(args, _names(nodes, node_at))
     ends = pa.concat_arrays([first, second])
     if nodes.delimiter and not args.label:
-        header = _is_new(_names(nodes, 0)[:1], ends) and _is_new(
-            _names(nodes, 1)[:1], _names(nodes, 1)[1:]
-        )
-        nodes = (
-            nodes.with_header()
-            if header
-            else nodes.with_table(nodes.table.rename_columns(["node", "label"]))
-        )
+        nodes = _with_column_names(nodes, ends)
     names = _node_names(nodes, node_at)
     numbered = pa.concat_arrays([names, ends]).dictionary_encode()
     numbers = np.from_dlpack(numbered.indices)
@@ -52,6 +45,14 @@ def read_network(args: Namespace) -> tuple[Graph, Sheet, int, int]:
     if lonely := np.count_nonzero(graph.degrees[: len(names)] == 0):
         note(f"{lonely:,} of the nodes in {args.data} have no edge.")
     return graph, _extended(nodes, node_at, numbered.dictionary[len(names) :]), node_at, label_at
+
+
+def _with_column_names(nodes: Sheet, ends: pa.Array) -> Sheet:
+    """The first row is a header if no edge has its node and no other row has its label."""
+    names, labels = _names(nodes, 0), _names(nodes, 1)
+    if _is_new(names[:1], ends) and _is_new(labels[:1], labels[1:]):
+        return nodes.with_header()
+    return nodes.with_table(nodes.table.rename_columns(["node", "label"]))
 
 
 def _read_edges(args: Namespace, nodes: pa.Array) -> tuple[pa.Array, pa.Array, np.ndarray | None]:
@@ -70,9 +71,7 @@ def _read_edges(args: Namespace, nodes: pa.Array) -> tuple[pa.Array, pa.Array, n
     others = [at for at in others if at not in map(sheet.find, args.ignore)]
     chosen = [at for at in sheet.matching("weight") if at in others] or others[: len(others) == 1]
     weights = with_types(sheet, chosen[:1])[1][0] if chosen else None
-    if weights is None or not (
-        pa.types.is_integer(weights.type) or pa.types.is_floating(weights.type)
-    ):
+    if weights is None or not pa.types.is_primitive(weights.type):
         if others:
             note(f"{args.edges} has no column of numbers named 'weight', so all edges count alike.")
         return first, second, None
@@ -93,9 +92,8 @@ def _starts_with_header(sheet: Sheet, nodes: pa.Array) -> bool:
         return True
     first, second = _names(sheet, 0), _names(sheet, 1)
     ends = pa.concat_arrays([first[:1], second[:1]])
-    if any(folded(str(end)).isdecimal() for end in ends) or not _is_new(
-        ends, nodes, first[1:], second[1:]
-    ):
+    numbered = any(name.isdecimal() for name in ends.to_pylist())
+    if numbered or not _is_new(ends, nodes, first[1:], second[1:]):
         return False
     note(f"{sheet.path}: took {listed(ends.to_pylist())} as a header.")
     return True

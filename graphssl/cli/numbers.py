@@ -43,13 +43,9 @@ def with_types(
 
     Unless `strict`, a column that is in doubt or holds units stays text, and no error is raised.
     """
-    if sheet.delimiter is None:
+    if sheet.delimiter is None or not columns:
         return sheet, [sheet.table.column(at) for at in columns]
-    readings = (
-        in_pieces(lambda at, _: _read(sheet, columns[at], strict), len(columns), 1)
-        if columns
-        else []
-    )
+    readings = in_pieces(lambda at, _: _read(sheet, columns[at], strict), len(columns), 1)
     shown = {reading.marks for reading in readings} & {".", ","}
     decimal = sheet.decimal or (shown.pop() if len(shown) == 1 else None)
     pairs = list(zip(columns, readings, strict=True))
@@ -81,9 +77,8 @@ def _read(sheet: Sheet, at: int, strict: bool) -> _Reading:
         cells = _tidied(cells)
         values = _cast(cells)
     if values is not None:
-        either = _share(cells[:_SAMPLE], _SPELLINGS[","]) == 1 and (
-            pa.types.is_integer(values.type) or _share(cells, _SPELLINGS[","]) == 1
-        )
+        whole = pa.types.is_integer(values.type)
+        either = whole or _all_match(cells, _SPELLINGS[","])
         return _Reading(cells, ".," if either else ".", values, plain)
     text = _tidied(cells)
     any_number = "|".join(_SPELLINGS.values())
@@ -109,9 +104,8 @@ def _convert(sheet: Sheet, at: int, reading: _Reading, strict: bool) -> pa.Chunk
     mark = marks if len(marks) == 1 else sheet.decimal
     if mark is None:
         # 1.234 is in doubt only among semicolons, which go with decimal commas.
-        row = pc.index(
-            pc.match_substring_regex(cells, "[.,]" if sheet.delimiter == ";" else ","), True
-        ).as_py()
+        doubtful = "[.,]" if sheet.delimiter == ";" else ","
+        row = pc.index(pc.match_substring_regex(cells, doubtful), True).as_py()
         if row >= 0 and not strict:
             return cells
         if row >= 0:
@@ -142,6 +136,12 @@ def _undecorated(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 def _share(cells: pa.ChunkedArray, pattern: str) -> float:
     """The share of the filled cells that match."""
     return pc.mean(pc.match_substring_regex(cells, pattern)).as_py() or 0
+
+
+def _all_match(cells: pa.ChunkedArray, pattern: str) -> bool:
+    """Whether every filled cell matches. The first few usually settle it."""
+    tests = (pc.match_substring_regex(part, pattern) for part in (cells[:_SAMPLE], cells))
+    return all(pc.all(matches, min_count=0).as_py() for matches in tests)
 
 
 def _place(sheet: Sheet, at: int, row: int) -> str:

@@ -37,6 +37,13 @@ def test_forms_of_a_weighted_path(run, load, edges, nodes, more):
     assert answers == [("1", "a"), ("4", "b"), ("2", "a"), ("3", "a")]
 
 
+def test_a_row_that_spells_the_columns_numbers_is_kept(run, load):
+    label(run, "1 2\n3 4\n", "1,2\n4,3\n")
+    assert {row[0]: row[-2] for row in load("out.csv")[1:]} == dict(
+        zip("1234", "2233", strict=True)
+    )
+
+
 def test_weights_can_be_ignored(run, load):
     label(run, "\n".join(["from,to,year", *PATH]), more="--ignore year")
     assert [row[-2] for row in load("out.csv")[1:]] == ["a", "b", "a", "b"]
