@@ -17,6 +17,7 @@ from sklearn.preprocessing import scale
 import graphssl
 from bench.sets import accuracy, keep, load, only, print_table
 from graphssl import methods
+from graphssl.base.threads import serial_blas
 
 DRAWS = 3
 LOGISTIC = LogisticRegression(max_iter=1000)
@@ -91,5 +92,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds features/ and other/")
     warnings.simplefilter("ignore", UserWarning)  # the table shows where unlabelled rows hurt
-    rows = [compare(*trial) for trial in trials(parser.parse_args().data)]
+    with serial_blas():  # on small fits, threads cost more than they save
+        rows = [compare(*trial) for trial in trials(parser.parse_args().data)]
     print_table(["Method", "Set and labels", "Labels only", "Method", "With a graph"], rows, 1)

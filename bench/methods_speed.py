@@ -22,21 +22,28 @@ from sklearn.svm import LinearSVC
 import graphssl
 from bench.sets import keep, load, print_table
 from graphssl import methods
+from graphssl.base.threads import serial_blas
 
 SMALL = 5000
 Rows = Iterator[list[Any]]
 
 
 def seconds(work: Callable[..., Any], *args: Any, **options: Any) -> float:
-    start = time.perf_counter()
-    work(*args, **options)
-    return time.perf_counter() - start
+    """The best of up to nine runs, as many as fit in half a second."""
+    times: list[float] = []
+    while len(times) < 9 and sum(times) < 0.5:
+        start = time.perf_counter()
+        work(*args, **options)
+        times.append(time.perf_counter() - start)
+    return min(times)
 
 
 def per_iteration(model: Any, extra: int, *args: Any, **options: Any) -> float:
     """From a short fit and a longer one, so that setting up cancels out."""
-    short = seconds(model.set_params(max_iter=1, tol=0).fit, *args, **options)
-    long = seconds(model.set_params(max_iter=1 + extra).fit, *args, **options)
+    short, long = (
+        seconds(model.set_params(max_iter=count, tol=0).fit, *args, **options)
+        for count in (1, 1 + extra)
+    )
     return (long - short) / (model.n_iter_ - 1)
 
 
@@ -64,8 +71,9 @@ def kmeans(X: np.ndarray, y: np.ndarray) -> Rows:
 
 def self_training(X: np.ndarray, y: np.ndarray) -> Rows:
     X, partial, base = X / X.std(), keep(y, 10, 0), LogisticRegression()
-    ours = seconds(methods.SelfTraining(base, max_iter=10).fit, X, partial)
-    theirs = seconds(SelfTrainingClassifier(base, threshold=0.65, max_iter=10).fit, X, partial)
+    with serial_blas():  # logistic regression is faster so, for both
+        ours = seconds(methods.SelfTraining(base, max_iter=10).fit, X, partial)
+        theirs = seconds(SelfTrainingClassifier(base, threshold=0.65, max_iter=10).fit, X, partial)
     yield ["SelfTraining, at most 10 rounds", "SelfTrainingClassifier", ours, theirs]
 
 
@@ -77,7 +85,8 @@ def tsvm(X: np.ndarray, y: np.ndarray) -> Rows:
     cells = np.repeat(np.arange(len(y)), 60), np.where(y[:, None], words[1], words[0]).ravel()
     documents = normalize(sp.csr_array((np.ones(60 * len(y)), np.array(cells, np.int32))))
     ours = seconds(methods.TSVM().fit, documents, keep(y, 50, 0))
-    yield ["TSVM, sparse", "LinearSVC, all labelled", ours, seconds(LinearSVC().fit, documents, y)]
+    theirs = min(seconds(LinearSVC(dual=dual).fit, documents, y) for dual in (True, False))
+    yield ["TSVM, sparse", "LinearSVC on all labels, faster solver", ours, theirs]
 
 
 def laprls(X: np.ndarray, y: np.ndarray) -> Rows:
@@ -96,10 +105,12 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", UserWarning)  # fits are cut short on purpose
     X, y = load(arguments.set)
+    for model in methods.SeededKMeans(), methods.ConstrainedKMeans(), methods.TSVM():
+        model.fit(X[:500], keep(y[:500], 3, 0))  # compiles the kernels
+    graphssl.propagate(X[:SMALL], keep(y[:SMALL], 3, 0))
     table = []
     for part, large in PARTS.items():
         if not arguments.parts or part.__name__ in arguments.parts:
-            list(part(X[:1000], y[:1000]))  # compiles the kernels
             for n in SMALL, min(large or len(X), len(X)):
                 for name, peer, ours, theirs in part(X[:n], y[:n]):
                     table.append([name, f"{n:,}", ours, peer, theirs, f"{ours / theirs:.2f}"])

@@ -21,6 +21,7 @@ from graphssl.methods.em import Family, MixtureClassifier, Sums, hard_sums, post
 from graphssl.methods.guide import Guide
 
 _EMPTY = 1e-10  # the mass of a component with no rows
+_NEGLIGIBLE = 1e-14  # of the largest membership
 _SPLIT_ROWS = 5000
 
 
@@ -38,8 +39,10 @@ class Gaussians:
     def log_joint(self, X: np.ndarray) -> np.ndarray:
         X = X - self.origin
         if self.kind == "full":
-            pairs = zip(self.means, self.whiteners, strict=True)
-            squares = np.column_stack([_squared_norms((X - mean) @ R) for mean, R in pairs])
+            # A column of ones lets one product both centre and whiten.
+            X1, shifts = np.c_[X, np.ones(len(X))], -self.means[:, None] @ self.whiteners
+            maps = np.concatenate([self.whiteners, shifts], axis=1)
+            squares = np.column_stack([_squared_norms(X1 @ affine) for affine in maps])
         elif self.kind == "shared":
             X, means = X @ self.whiteners[0], self.means @ self.whiteners[0]
             squares = _squared_norms(X)[:, None] - X @ (2 * means.T) + _squared_norms(means)
@@ -57,7 +60,7 @@ class GaussianFamily:
     origin: np.ndarray  # moments about it lose no digits
     prior_variance: float
     prior_rows: float
-    piece: int = 2048
+    piece: int = 1024
 
     def sums(self, X: np.ndarray, memberships: np.ndarray) -> Sums:
         X = X - self.origin
@@ -205,5 +208,7 @@ def _squared_norms(X: np.ndarray) -> np.ndarray:
 
 
 def _scatter(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    scaled = X * np.sqrt(weights)[:, None]
+    rows = np.flatnonzero(weights > _NEGLIGIBLE * weights.max())
+    scaled = X[rows]
+    scaled *= np.sqrt(weights[rows])[:, None]
     return scaled.T @ scaled

@@ -1,16 +1,19 @@
 """A linear model of several outputs under any smooth loss, fitted by L-BFGS."""
 
+import itertools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.optimize import minimize
 
 from graphssl.base.features import Matrix
-from graphssl.base.threads import serial_blas
+from graphssl.base.threads import in_pieces, serial_blas
 
 Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]  # outputs to a value and its gradient
+_BLOCK = 1 << 20  # stored entries that are worth a thread
+_MAX_BLOCKS = 8
 
 
 class Step(NamedTuple):
@@ -19,11 +22,32 @@ class Step(NamedTuple):
     objective: float
 
 
+class _Blocks:
+    """A matrix cut into blocks of rows, so that products with it use every core."""
+
+    def __init__(self, X: Matrix) -> None:
+        count = min(1 + X.size // _BLOCK, _MAX_BLOCKS)
+        bounds = np.linspace(0, X.shape[0], count + 1).astype(int)
+        self.rows = list(itertools.starmap(slice, itertools.pairwise(bounds)))
+        self.parts = [X] if count == 1 else [X[rows] for rows in self.rows]
+        self.transposes = [part.T for part in self.parts]
+
+    def times(self, weights: np.ndarray) -> np.ndarray:
+        return np.concatenate(self._each(lambda at: self.parts[at] @ weights))
+
+    def transposed_times(self, slopes: np.ndarray) -> Any:
+        return sum(self._each(lambda at: self.transposes[at] @ slopes[self.rows[at]]))
+
+    def _each(self, product: Callable[[int], np.ndarray]) -> list[np.ndarray]:
+        return in_pieces(lambda at, _: product(at), len(self.parts), 1)
+
+
 class LinearModel:
     """Outputs XW + b. Each `minimise` goes on from where the last one ended."""
 
     def __init__(self, X: Matrix, n_outputs: int) -> None:
         self.X = X.astype(np.float64, copy=False)
+        self.blocks = _Blocks(self.X)
         self.centre = np.asarray(self.X.mean(axis=0))
         squares = self.X.data if sp.issparse(X) else self.X.ravel()
         spread = squares @ squares / X.shape[0] - self.centre @ self.centre
@@ -40,24 +64,25 @@ class LinearModel:
         return self.unit * self.parameters[-1] - self.centre @ self.weights
 
     def outputs(self) -> np.ndarray:
-        return self.X @ self.weights + self.intercept
+        return self.blocks.times(self.weights) + self.intercept
 
     def minimise(
         self, loss: Loss, ridge: float, max_iter: int, tol: float, rows: np.ndarray | None = None
     ) -> Step:
         """Minimise loss(outputs of `rows`) + ridge × ‖W‖² / 2, to a relative change of `tol`."""
-        X = self.X if rows is None else self.X[rows]
+        X = self.blocks if rows is None else _Blocks(self.X[rows])
 
         def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
             self.parameters = flat.reshape(self.parameters.shape)
-            value, slopes = loss(X @ self.weights + self.intercept)
+            value, slopes = loss(X.times(self.weights) + self.intercept)
             total = slopes.sum(axis=0)
-            gradient = X.T @ slopes - np.outer(self.centre, total) + ridge * self.weights
+            gradient = X.transposed_times(slopes) - np.outer(self.centre, total)
+            gradient += ridge * self.weights
             value += ridge * np.vdot(self.weights, self.weights) / 2
             return value, np.vstack([gradient, self.unit * total]).ravel()
 
         options = {"maxiter": max_iter, "ftol": tol, "gtol": 0, "maxcor": 6, "maxls": 50}
-        with serial_blas(sp.issparse(X) or X.size < 1 << 22):  # threads cost more than they save
+        with serial_blas():
             found = minimize(
                 objective, self.parameters.ravel(), jac=True, method="L-BFGS-B", options=options
             )

@@ -15,7 +15,7 @@ from graphssl.base.scores import softmax
 def read_teacher(estimator: Any) -> Any:
     """A fresh copy of a classifier that can say how sure it is."""
     if estimator is None:
-        return LogisticRegression(max_iter=1000)
+        return LogisticRegression(max_iter=1000, warm_start=True)
     if hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator):
         raise ValueError(
             f"{type(estimator).__name__} is a regressor. Its own predictions already have zero "

@@ -17,6 +17,7 @@ from graphssl.base.errors import check_choice, check_count, check_fits, check_nu
 from graphssl.base.features import Matrix
 from graphssl.base.labels import Labels
 from graphssl.base.scores import row_sums
+from graphssl.base.threads import serial_blas
 from graphssl.methods.base import Classifier, class_shares
 from graphssl.methods.guide import Guide, consult
 from graphssl.methods.landmarks import Landmarks
@@ -88,7 +89,8 @@ class TSVM(Classifier):
         if self.kernel == "rbf":
             X, self._landmarks = self._kernel_features(X, labels)
         model = LinearModel(X, len(shares) if len(shares) > 2 else 1)
-        codes, n_iter, converged = self._anneal(model, labels, shares, guide)
+        with serial_blas():  # idle BLAS threads would spin against ours
+            codes, n_iter, converged = self._anneal(model, labels, shares, guide)
         whitener = None if self._landmarks is None else self._landmarks.whitener
         self.coef_ = (model.weights if whitener is None else whitener @ model.weights).T
         self.intercept_ = model.intercept

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -147,3 +148,12 @@ def test_laprls_targets_may_be_known_on_different_rows(blobs):
     given = np.where(np.random.default_rng(0).random((240, 2)) < 0.2, X[:, :2], np.nan)
     both = LapRLS("regression").fit(X, given).predict(X)
     assert_allclose(both[:, 1], LapRLS("regression").fit(X, given[:, 1]).predict(X), atol=1e-8)
+
+
+@pytest.mark.parametrize("kind", [np.asarray, sp.csr_array])
+def test_blocks_of_rows_give_the_answer_of_one(kind, blobs, monkeypatch):
+    X, _, partial = blobs
+    expected = EntropyRegularizedLogistic(tol=1e-13).fit(X, partial).coef_
+    monkeypatch.setattr("graphssl.methods.linear._BLOCK", 300)
+    found = EntropyRegularizedLogistic(tol=1e-13).fit(kind(X), partial).coef_
+    assert_allclose(found, expected, atol=1e-4)
