@@ -71,7 +71,7 @@ def common_scale(sample: np.ndarray) -> Columns:
 
 
 def _strongest_correlations(sample: np.ndarray) -> np.ndarray | None:
-    """Each column's largest squared correlation with another, over the largest that chance gives."""
+    """Each column's largest squared correlation with another, over what chance would give."""
     n, width = sample.shape
     if not 2 < width <= 2000:
         return None

@@ -17,6 +17,11 @@ class Axes(NamedTuple):
     variances: np.ndarray  # descending
     total: float  # the variance in all directions
 
+    @property
+    def unit_directions(self) -> np.ndarray:
+        """The directions, scaled so that the components' variances sum to 1."""
+        return self.directions * np.float32((self.variances.sum() or 1) ** -0.5)
+
 
 def sample_rows(n: int, size: int = SAMPLE) -> np.ndarray:
     """A fixed random sample, in order. A stride could fall into step with the rows."""
@@ -51,7 +56,7 @@ def project(
     """(X − centre) @ matrix, a piece at a time."""
     if sp.issparse(X):
         return (X @ matrix).astype(dtype)
-    result = np.empty((len(X), matrix.shape[1]), dtype)
+    result: np.ndarray = np.empty((len(X), matrix.shape[1]), dtype)
 
     def multiply(start: int, stop: int) -> None:
         part = (X[start:stop] - centre) @ matrix
@@ -63,7 +68,7 @@ def project(
 
 
 def _eigen(tall: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The eigenvalues of tallᵀ tall that rounding has not swamped, descending, and their vectors."""
+    """The eigenvalues of tallᵀ tall that rounding has not swamped, descending, and vectors."""
     values, vectors = np.linalg.eigh((tall.T @ tall).astype(np.float64))
     real = values > 10 * np.finfo(tall.dtype).eps * values.max(initial=0)
     return values[real][::-1], vectors[:, real][:, ::-1]

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from graphssl.auto.components import principal_axes, project, sample_rows
 from graphssl.base.features import Matrix, rows_per_piece
 from graphssl.base.labels import Labels
-from graphssl.base.scores import softmax
+from graphssl.base.scores import row_sums, softmax
 from graphssl.base.threads import in_pieces, serial_blas
 from graphssl.graph.layout import Layout
 
@@ -21,6 +21,8 @@ _RIDGE = 0.1  # of the mean variance
 _LABEL_WEIGHT = 3  # a given label counts as this many more rows
 _CAUTION = 0.5  # a vote of neighbours errs less often than single edges do
 _NEGLIGIBLE = 0.03
+_SAMPLE = 20_000
+_MOST_CLASSES = 200  # beyond this, the sample has too few rows of each
 
 
 def embed(points: Matrix) -> np.ndarray:
@@ -31,39 +33,22 @@ def embed(points: Matrix) -> np.ndarray:
         points = project(points, axes.centre, axes.directions)
         points /= np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-30)
     axes = principal_axes(points[rows], _DENSE_RANK if len(rows) == len(points) else _RANK)
-    directions = axes.directions * np.float32((axes.variances.sum() or 1) ** -0.5)
-    return project(points, axes.centre, directions, np.float16)
+    return project(points, axes.centre, axes.unit_directions, np.float16)
 
 
 def blend_in(
     scores: np.ndarray, codes: np.ndarray, embedding: np.ndarray, layout: Layout, labels: Labels
 ) -> float:
     """Mix the linear model's probabilities into `scores`, in place, and return its weight."""
-    size = max(20_000, 20 * scores.shape[1])
-    rows = sample_rows(len(scores), size)
+    rows = sample_rows(len(scores), _SAMPLE)
     rows = rows[codes[rows] >= 0]
-    given = labels.rows[sample_rows(len(labels.rows), size)]
-    soft = np.square(np.maximum(scores[np.concatenate([rows, given])], 0), dtype=np.float32)
-    soft /= np.maximum(soft.sum(axis=1, keepdims=True), 1e-30)
-    soft[len(rows) :] *= _LABEL_WEIGHT * min(
-        1, len(rows) / len(scores) * len(labels.rows) / len(given)
-    )
-    Z = embedding[np.concatenate([rows, given])].astype(np.float32)
-    variances = Z[: len(rows)].var(axis=0)
-    whitening = (variances + _RIDGE * variances.mean() + 1e-20) ** -0.5
-    slopes, offsets = fit_discriminant(Z * whitening, soft)
-    slopes *= whitening[:, None]
-    disagreement = (
-        np.mean((Z[: len(rows)] @ slopes + offsets).argmax(axis=1) != codes[rows])
-        if len(rows)
-        else 1
-    )
     links = layout.graph.to_scipy()[layout.place[rows]].tocoo()
-    cut = (
-        _CAUTION * np.mean(codes[rows[links.row]] != codes[layout.order[links.col]])
-        if links.nnz
-        else 0
-    )
+    if links.nnz == 0 or scores.shape[1] > _MOST_CLASSES:
+        return 0.0
+    slopes, offsets = _teach(scores, embedding, rows, labels.rows)
+    guessed = (embedding[rows].astype(np.float32) @ slopes + offsets).argmax(axis=1)
+    disagreement = np.mean(guessed != codes[rows])
+    cut = _CAUTION * np.mean(codes[rows[links.row]] != codes[layout.order[links.col]])
     weight = float(cut**2 / (cut**2 + disagreement**2 + 1e-12))
     if weight < _NEGLIGIBLE:
         return 0.0
@@ -79,15 +64,31 @@ def blend_in(
     return weight
 
 
+def _teach(
+    scores: np.ndarray, embedding: np.ndarray, rows: np.ndarray, labelled: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fit the sampled `rows`' sharpened scores, with the labelled rows counted again."""
+    given = labelled[sample_rows(len(labelled), _SAMPLE)]
+    taught = np.concatenate([rows, given])
+    soft = np.square(np.maximum(scores[taught], 0), dtype=np.float32)
+    soft /= np.maximum(row_sums(soft), 1e-30)
+    sampling_rate = len(rows) / len(scores) * len(labelled) / len(given)
+    soft[len(rows) :] *= _LABEL_WEIGHT * min(1, sampling_rate)
+    Z = embedding[taught].astype(np.float32)
+    variances = Z[: len(rows)].var(axis=0)
+    whitening = (variances + _RIDGE * variances.mean() + 1e-20) ** -0.5
+    slopes, offsets = fit_discriminant(Z * whitening, soft)
+    return slopes * whitening[:, None], offsets
+
+
 def fit_discriminant(Z: np.ndarray, soft: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Slopes and offsets of log-probabilities, for rows whose ridged covariance is the identity."""
     mass = soft.sum(axis=0, dtype=np.float64) + 1e-12
     means, priors = soft.T @ Z / mass[:, None], mass / mass.sum()
     deviations = (means - priors @ means) * np.sqrt(priors)[:, None]
     between = deviations.T @ deviations
-    between *= 0.95 / max(
-        0.95, np.linalg.eigvalsh(between).max(initial=0)
-    )  # classes keep some width
+    widest = np.linalg.eigvalsh(between).max(initial=0)
+    between *= 0.95 / max(0.95, widest)  # so that classes keep some width
     slopes = np.linalg.solve(np.eye(len(between)) - between, means.T)
     offsets = np.log(priors) - (means.T * slopes).sum(axis=0) / 2
     return slopes.astype(np.float32), offsets.astype(np.float32)

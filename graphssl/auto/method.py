@@ -8,11 +8,11 @@ from graphssl.auto.discriminant import blend_in
 from graphssl.auto.seeds import choose_seeds
 from graphssl.base.labels import Labels
 from graphssl.base.scores import top_two
-from graphssl.graph.layout import Layout
+from graphssl.graph.layout import LARGE, Layout
 from graphssl.solvers.harmonic import harmonic
 from graphssl.solvers.linear import Solution, Stopping, Targets
 
-_TOL = 2e-3  # seeds make the scores decisive, so labels settle early
+_TOL, _LARGE_TOL = 5e-4, 2e-3  # seeds make the scores decisive, so labels settle early
 
 
 def auto(
@@ -23,12 +23,15 @@ def auto(
     start: np.ndarray | None,
 ) -> tuple[Solution, list[str], bool]:
     """The solution, a sentence for each choice made, and whether seeds were used."""
-    stop, reached = replace(stop, tol=stop.tol or _TOL), layout.reached_from(labels.rows)
-    seeds, solves = choose_seeds(layout, labels, reached, stop)
+    dear = layout.graph.n >= LARGE and not layout.mixes_fast
+    loose = replace(stop, tol=stop.tol or (_LARGE_TOL if dear else _TOL))
+    reached = layout.reached_from(labels.rows)
+    seeds, solves = choose_seeds(layout, labels, reached, loose)
     rows = np.flatnonzero(seeds >= 0)
     seeded = len(rows) > len(labels.rows)
     targets = Targets.of_classes(rows, seeds[rows], len(labels.classes))
-    solves.append(harmonic(layout, targets, stop, start))
+    scarce = 100 * len(rows) < len(seeds)
+    solves.append(harmonic(layout, targets, stop if scarce else loose, start))
     scores = solves[-1].scores
     notes = [f"added {len(rows) - len(labels.rows):,} seeds from Poisson learning"] * seeded
     notes.append("solved the harmonic function")

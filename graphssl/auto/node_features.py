@@ -13,8 +13,8 @@ from graphssl.neighbors.space import fit_frame
 from graphssl.solvers.walk import neighbour_means
 
 _RANK = 100
-_FEATURE_WEIGHT = 1.0  # of the added edges in all, against the given ones
-_STEPS, _RESTART = 6, 0.2
+_FEATURE_WEIGHT = 2.0  # of the added edges in all, against the given ones
+_STEPS, _RESTART = 5, 0.4
 
 
 def with_node_features(graph: Graph, X: Matrix) -> tuple[Graph, np.ndarray]:

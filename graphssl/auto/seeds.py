@@ -15,10 +15,10 @@ from graphssl.solvers.linear import Solution, Stopping, System, Targets, solve
 
 SCREENING = 0.002  # a source's influence lasts about 500 steps
 _PLENTY = 25  # rows for each label, up to which labels need no help
-_SEED_SHARE = 0.3
+_SEED_SHARE = 0.4
 _LABEL_SHARE = 0.3  # of a region's source, left at its labels
-_MOST_OF_A_CLASS = 0.6
-_BROAD, _SPIKY = 0.12, 0.45  # the range of `_spikiness` over which seeds go from none to all
+_MOST_OF_A_CLASS = 0.75
+_BROAD, _SPIKY = 0.12, 0.52  # the range of `_spikiness` over which seeds go from none to all
 
 
 def choose_seeds(
@@ -34,15 +34,14 @@ def choose_seeds(
     spikiness = _spikiness(field.scores, layout, labels, counts)
     if spikiness < _BROAD and n >= 100 * len(labels.rows):
         return labels.codes, [field.without_scores()]
-    solves, (codes, margins) = [field.without_scores()], _ranked(field.scores, labels, reached)
+    solves = [field.without_scores()]
+    codes, margins = _ranked(field.scores, labels, reached)
     share = _SEED_SHARE
-    if counts.mean() < 3:
+    if counts.mean() < 2.5:
         del field
         field = _field_of_regions(layout, labels, codes, counts, stop)
-        solves, (codes, margins) = (
-            [*solves, field.without_scores()],
-            _ranked(field.scores, labels, reached),
-        )
+        solves.append(field.without_scores())
+        codes, margins = _ranked(field.scores, labels, reached)
     elif np.ptp(counts) <= 1:  # equal counts hide the class sizes: let the harmonic function judge
         share *= np.clip((spikiness / _SPIKY) ** 2.5, 0.15, 1)
     seeds = labels.codes.copy()
@@ -70,15 +69,15 @@ def _field_of_regions(
 ) -> Solution:
     """The field of each class's whole predicted region: a lone label may sit at its edge."""
     rows = np.flatnonzero(codes >= 0)
-    volume = layout.degrees[layout.place[rows]] + 1e-30
+    volume = layout.masses[layout.place[rows]]
     strength = (1 - _LABEL_SHARE) * volume / np.bincount(codes[rows], volume)[codes[rows]]
     strength += _LABEL_SHARE * (labels.codes[rows] >= 0) / counts[codes[rows]]
     return _field_of(layout, rows, codes[rows], strength, len(counts), stop)
 
 
 def _spikiness(field: np.ndarray, layout: Layout, labels: Labels, counts: np.ndarray) -> float:
-    """How much of a source's peak is gone one edge away: little in a plane, most in many dimensions."""
-    own, degrees = field[labels.rows, labels.given], layout.degrees[layout.place[labels.rows]]
+    """The share of a source's peak that is gone one edge away. It grows with the dimension."""
+    own, degrees = field[labels.rows, labels.given], layout.masses[layout.place[labels.rows]]
     present = np.count_nonzero(counts)
     peaks = (
         (own * present - field[labels.rows].sum(axis=1))

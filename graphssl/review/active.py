@@ -15,7 +15,7 @@ from graphssl.graph.spectral import smooth_coordinates
 from graphssl.neighbors.search import nearest_between
 from graphssl.propagation.result import Result
 
-_CANDIDATES = 3000
+_CANDIDATES = 2000
 DP = 1.0
 FL = 0.02
 DIM = 32
@@ -48,7 +48,7 @@ def next_to_label(result: Result, n: int = 10, *, random_state: int = 0) -> np.n
         candidates = points[open_rows[drawn]]
         uncovered = nearest_between(points[result._given.rows], candidates, 1)[1][:, 0]
         near, squares = nearest_between(
-            candidates, candidates, min(size, max(16, min(400, 4 * size // n)))
+            candidates, candidates, min(size, max(16, min(200, 4 * size // n)))
         )
     return open_rows[drawn[_cover(near, squares**LP, uncovered**LP, (doubt / chance)[drawn], n)]]
 

@@ -40,9 +40,9 @@ def _lesson(
     assert data.embedding is not None
     taught = labels.rows[sample_rows(len(labels.rows), _MOST_TAUGHT)]
     return (
-        np.float32(data.embedding[taught]),
+        np.asarray(data.embedding[taught], "f4"),
         labels.codes[taught],
-        np.float32(data.embedding[rows]),
+        np.asarray(data.embedding[rows], "f4"),
     )
 
 

@@ -52,7 +52,7 @@ class Validation:
             return f"Accuracy withheld: {self.reason}"
         low, high = self.interval
         lines = [
-            f"Accuracy {self.accuracy:.1%} ({low:.1%} to {high:.1%}), from {len(self.rows):,} labels",
+            f"Accuracy {self.accuracy:.1%} ({low:.1%} to {high:.1%}) on {len(self.rows):,} labels",
             f"Labels only ({self.baseline_name}): {self.baseline:.1%}",
         ]
         for name, (count, recall, precision) in list(self.per_class.items())[:20]:
