@@ -11,7 +11,7 @@ Matrix = Any  # a NumPy array or a SciPy CSR array
 MAX_ROWS = 2**31 - 64  # rows are numbered in 32 bits
 
 
-def check_features(X: Any, name: str = "X") -> Matrix:
+def check_features(X: Any, name: str = "X", first_row: int = 0) -> Matrix:
     """X as a two-dimensional array or a canonical CSR array. It may share X's memory."""
     X = check_sparse(X, name) if sp.issparse(X) else _as_numbers(X, name)
     if X.ndim != 2:
@@ -21,7 +21,7 @@ def check_features(X: Any, name: str = "X") -> Matrix:
         raise ValueError(f"{name} is empty: its shape is {X.shape}.")
     if X.shape[0] > MAX_ROWS:
         raise ValueError(f"{name} has {X.shape[0]:,} rows; the limit is {MAX_ROWS:,}.")
-    check_finite(X, name)
+    check_finite(X, name, first_row)
     return X
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from numba.extending import is_jitted
 
 Kernel = Callable[..., Any]
+_njit: Any = numba.njit  # its stubs lack the options below
 
 # Kernels allocate nothing, so they can skip reference counting, which slows inner loops.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -28,14 +29,14 @@ def kernel(function: Kernel | None = None, *, reorder_sums: bool = False) -> Ker
     function.__qualname__ += f"_{_digest(function.__module__):08x}"
     options = {**_OPTIONS, "fastmath": {"reassoc", "contract"} if reorder_sums else False}
     try:
-        return numba.njit(cache=True, **options)(function)
+        return _njit(cache=True, **options)(function)
     except RuntimeError:  # no folder is writable
-        return numba.njit(**options)(function)
+        return _njit(**options)(function)
 
 
 def inline(function: Kernel) -> Kernel:
     """Compile a helper that only kernels call."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

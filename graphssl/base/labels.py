@@ -59,9 +59,10 @@ class Labels:
         kind = self.classes.dtype.kind
         if kind == "U" and isinstance(self.marker, str):
             return np.append(self.classes, self.marker)[codes]
+        marker: Any = self.marker
         if kind in "iuf" and isinstance(self.marker, Real):
-            dtype = np.result_type(self.classes, np.min_scalar_type(self.marker))  # type: ignore[call-overload]
-            return np.append(self.classes, self.marker).astype(dtype)[codes]
+            dtype = np.result_type(self.classes, np.min_scalar_type(marker))
+            return np.append(self.classes, marker).astype(dtype)[codes]
         return np.array([*self.classes.tolist(), self.marker], dtype=object)[codes]
 
     def decode(self, codes: np.ndarray) -> Any:
@@ -182,8 +183,8 @@ def _find_missing(distinct: list[Any], codes: np.ndarray, unlabeled: Any) -> tup
         suspect = isinstance(commonest, str) and commonest.strip().lower() in _SUSPECT_NAMES
         if suspect and 2 * counts.max() > len(codes):
             raise ValueError(
-                f"Most rows are labelled {str(commonest)!r}. If that means they have no label, pass "
-                f"unlabeled={str(commonest)!r}; if it is a class, pass unlabeled=None."
+                f"Most rows are labelled {str(commonest)!r}. If that means they have no label, "
+                f"pass unlabeled={str(commonest)!r}; if it is a class, pass unlabeled=None."
             )
     return missing, distinct[np.argmax(counts * missing)] if missing.any() else AUTO
 
@@ -223,7 +224,8 @@ def _check_classes(classes: np.ndarray, markers: list[Any], min_classes: int) ->
     if only == 1 and any(not is_null(v) and v == -1 for v in markers):
         raise ValueError(
             "y holds only -1 and +1, and -1 means no label. If -1 is a class, mark missing labels "
-            "another way and name it, as in unlabeled=0. If you know only positives, use graphssl.rank."
+            "another way and name it, as in unlabeled=0. If you know only positives, "
+            "use graphssl.rank."
         )
     raise ValueError(
         f"y has only one class, {only!r}. Label rows of another class or, if you know only "

@@ -160,9 +160,9 @@ def below(_: Any, vectors: Any, bounds: Any) -> Any:
             builder.fcmp_ordered("<", value, _broadcast(context, builder, limit, kind, vector))
             for value, limit, kind in zip(values, limits, bounds, strict=True)
         ]
-        mask = (
-            masks[0] if len(masks) == 1 else _shuffle(builder, *masks, [*range(2 * vector.width)])
-        )
+        mask = masks[0]
+        if len(masks) == 2:
+            mask = _shuffle(builder, mask, masks[1], [*range(2 * vector.width)])
         bits = builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), ir.IntType(64))
         # An empty instruction hides where the bits came from, or LLVM rebuilds them one by one.
         return builder.asm(ir.FunctionType(bits.type, [bits.type]), "", "=r,0", [bits], False)
@@ -189,7 +189,7 @@ def shift_in(_: Any, before: Any, vector: Any) -> Any:
 
 @_instruction
 def where_below(_: Any, value: Any, bounds: Any, then: Any, otherwise: Any) -> Any:
-    """Lane by lane, `then if value < bounds else otherwise`. `value` and `otherwise` may be scalars."""
+    """By lane, `then if value < bounds else otherwise`. The first and last may be scalars."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         less = builder.fcmp_ordered(
@@ -226,7 +226,7 @@ def _add_square(builder: Any, total: Any, stored: Any, query: Any) -> Any:
 
 
 def _add_pair_products(builder: Any, total: Any, stored: Any, query: Any) -> Any:
-    """Multiply the two int16 in each lane and add both: a pattern that LLVM makes one instruction."""
+    """Multiply the two int16 in each lane and add both, which LLVM makes one instruction."""
     n = 2 * total.type.count
     halves = (builder.bitcast(v, ir.VectorType(ir.IntType(16), n)) for v in (stored, query))
     products = builder.mul(*(builder.sext(v, ir.VectorType(_I32, n)) for v in halves))

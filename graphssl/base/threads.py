@@ -29,7 +29,7 @@ def thread_count() -> int:
 
 @contextmanager
 def thread_limit(n_jobs: int | None) -> Iterator[None]:
-    """Cap our threads and BLAS's within a block. None and -1 leave the cap alone; -2 spares one core."""
+    """Cap our threads and BLAS's within a block. None and -1 mean all; -2 spares one core."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs must be a number of threads, or None for all; got {n_jobs!r}.")
     available = thread_count()

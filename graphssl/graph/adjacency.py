@@ -1,7 +1,7 @@
 """The bare symmetric matrix that kernels read, and the passes that make, walk and renumber it."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -47,6 +47,10 @@ class Components(NamedTuple):
     n: int
     order: np.ndarray  # the nodes, breadth first
     depth: int  # the most hops that the walk took within one component
+
+
+def edgeless(n: int, dtype: Any) -> Adjacency:
+    return Adjacency(np.zeros(n + 1, np.int64), np.empty(0, np.int32), np.empty(0, dtype))
 
 
 def from_scipy(W: sp.csr_array) -> Adjacency:

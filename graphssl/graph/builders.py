@@ -15,10 +15,12 @@ from graphssl.graph.joins import bridges, ties
 from graphssl.graph.layout import Layout
 from graphssl.graph.weights import SHARPNESS, adaptive_edges, knn_edges, local_scales
 from graphssl.neighbors.libraries import pairs_by_library
-from graphssl.neighbors.lists import Neighbors, nearest_neighbors
+from graphssl.neighbors.lists import Neighbors, lists_of, nearest_neighbors
 from graphssl.neighbors.search import Search, search
 from graphssl.neighbors.space import NATIVE_METRICS, fit_frame
 from graphssl.neighbors.tree import check_edges_fit, pairs_within
+from graphssl.shards.build import Resources, search_shards
+from graphssl.shards.sources import open_shards
 
 _BRIDGE = 0.005  # of the mean weight
 _LIGHTEST_PAIR = 1e-9  # in an adaptive all-pairs graph
@@ -34,6 +36,9 @@ def knn_graph(
     exact: bool | None = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
+    memory_limit: Any = None,
+    work_dir: Any = None,
+    client: Any = None,
 ) -> Graph:
     """Join each row to its k nearest neighbours.
 
@@ -43,11 +48,16 @@ def knn_graph(
             are joined to their nearest outside points by weak edges.
         mutual: Keep an edge only if both ends chose each other, not if either did.
         metric, exact, random_state: As for `nearest_neighbors`.
+        memory_limit, work_dir, client: For features larger than memory, when X is a memory-mapped
+            or Dask array, or .npy or Parquet files. See docs/large-data.md.
     """
     k = check_count("k", k)
+    gamma = None if gamma is None else check_number("gamma", gamma, closed=True)
     with thread_limit(n_jobs):
+        if (resources := Resources(memory_limit, work_dir, client)).apply_to(X):
+            found = search_shards(open_shards(X), k, metric, exact, random_state, resources)[0]
+            return graph_of_search(found, k, gamma, mutual)
         if gamma is not None:
-            check_number("gamma", gamma, closed=True)
             if not isinstance(X, Neighbors):
                 X = nearest_neighbors(X, k, metric, exact, random_state=random_state)
             return _textbook_graph(X, k, gamma, mutual)
@@ -66,7 +76,7 @@ def epsilon_graph(
     metric: Any = "euclidean",
     n_jobs: int | None = None,
 ) -> Graph:
-    """Join every pair of rows at most `eps` apart, with weight exp(−γd²); γ is 3/eps² by default."""
+    """Join all pairs at most `eps` apart, with weight exp(−γd²); γ is 3/eps² by default."""
     eps = check_number("eps", eps)
     gamma = SHARPNESS / eps**2 if gamma is None else check_number("gamma", gamma, closed=True)
     with thread_limit(n_jobs):
@@ -102,6 +112,12 @@ def rbf_graph(
         return _graph_of(pairs._replace(weights=weights), order)
 
 
+def graph_of_search(found: Search, k: int, gamma: float | None, mutual: bool = False) -> Graph:
+    if gamma is None:
+        return adaptive_graph(found, k, mutual)
+    return _textbook_graph(lists_of(found, min(k, len(found.copies.group) - 1)), k, gamma, mutual)
+
+
 def adaptive_graph(found: Search, k: int, mutual: bool = False) -> Graph:
     """The adaptive kNN graph of the distinct rows, with islands bridged and copies tied on."""
     with stage("weights"):
@@ -120,7 +136,8 @@ def adaptive_graph(found: Search, k: int, mutual: bool = False) -> Graph:
             del graph
             graph = assemble(len(order), edges, np.float32)
             parts = find_components(graph)
-        return Graph.from_layout(Layout(graph, order, parts), found.recall)
+        twins = None if copies.trivial else copies.group
+        return Graph.from_layout(Layout(graph, order, parts, twins=twins), found.recall)
 
 
 def _renumbered(found: Search, order: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:

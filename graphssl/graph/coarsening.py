@@ -7,10 +7,11 @@ import numpy as np
 from graphssl.base.jit import kernel
 from graphssl.base.simd import peek
 from graphssl.base.threads import in_pieces
-from graphssl.graph.adjacency import Adjacency
+from graphssl.graph.adjacency import Adjacency, edgeless
 from graphssl.neighbors.kmeans import sort_by
 
 COARSEST = 96  # nodes: few enough to invert a matrix
+_SHRINKAGE = 5  # by which the graph must have shrunk to pay for steps on it
 _STRONG = 0.2  # of a node's heaviest edge
 
 
@@ -24,16 +25,23 @@ class Level(NamedTuple):
     graph: Adjacency
     degrees: np.ndarray
     merge: Merge | None  # None at the coarsest level
+    iterated: bool = False  # whether the solver takes steps here, and so needs the edges
 
 
 def coarsen(graph: Adjacency, degrees: np.ndarray) -> list[Level]:
     """The graph and its coarser copies. An edge between merged nodes is the sum of theirs."""
-    levels = []
+    levels: list[Level] = []
+    last_size = np.inf  # of the last level on which steps are taken
     while graph.n > COARSEST and len(graph.targets):
         parent, heaviest = np.full(graph.n, -1, np.int32), np.empty(graph.n, graph.weights.dtype)
         in_pieces(_find_heaviest, graph.n, graph.piece, graph, heaviest)
         merge = merge_by(parent, _group_nodes(graph, heaviest, _STRONG, parent))
-        levels.append(Level(graph, degrees, merge))
+        size = len(graph.targets) + graph.n
+        if size * _SHRINKAGE <= last_size:
+            levels.append(Level(graph, degrees, merge, True))
+            last_size = size
+        else:
+            levels.append(Level(edgeless(graph.n, graph.weights.dtype), degrees, merge))
         graph = _contract(graph, merge)
         degrees = graph.degrees()
     return [*levels, Level(graph, degrees, None)]

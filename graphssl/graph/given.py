@@ -23,8 +23,9 @@ def check_weights(W: Any) -> sp.csr_array:
     lightest = W.data.min(initial=1)
     if lightest < 0:
         at = W.data.argmin()
+        row = np.searchsorted(W.indptr, at, "right") - 1
         raise ValueError(
-            f"W holds a negative weight, {lightest:g}, at row {np.searchsorted(W.indptr, at, 'right') - 1}, "
+            f"W holds a negative weight, {lightest:g}, at row {row}, "
             f"column {W.indices[at]}. Weights are similarities: clip them at 0, or shift them."
         )
     graph = from_scipy(W)

@@ -7,7 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from graphssl.graph.adjacency import Adjacency, Components, find_components, inverse_of, renumber
+from graphssl.graph.adjacency import (
+    Adjacency,
+    Components,
+    edgeless,
+    find_components,
+    inverse_of,
+    renumber,
+)
 from graphssl.graph.coarsening import Level, coarsen, merge_by
 
 LARGE = 30_000  # nodes from which a solve no longer fits in cache
@@ -18,10 +25,16 @@ class Layout:
     """Position i holds node `order[i]`, and node v is at position `place[v]`."""
 
     def __init__(
-        self, graph: Adjacency, order: np.ndarray, components: Components, mixes_fast: bool = False
+        self,
+        graph: Adjacency,
+        order: np.ndarray,
+        components: Components,
+        mixes_fast: bool = False,
+        twins: np.ndarray | None = None,
     ) -> None:
         self.graph, self.order, self.place = graph, order, inverse_of(order)
         self.components, self.mixes_fast = components, mixes_fast
+        self.twins = twins  # for each node, a number that identical rows share; -1 for blank rows
         self.degrees = graph.degrees()
         self._levels: dict[type, list[Level]] = {}
 
@@ -44,6 +57,13 @@ class Layout:
         return 1.0 if 1e-4 < heaviest < 1e6 else 2.0 ** round(np.log2(heaviest))
 
     @cached_property
+    def masses(self) -> np.ndarray:
+        """The degrees, with the mean one in place of zeros."""
+        if self.degrees.all():
+            return self.degrees
+        return np.where(self.degrees > 0, self.degrees, self.degrees.mean() or 1)
+
+    @cached_property
     def fits_float32(self) -> bool:
         return _weight_range(self.graph) < 1e7
 
@@ -63,13 +83,10 @@ class Layout:
             finest = self.finest(dtype)
             if self.mixes_fast:
                 n = self.components.n
-                apart = Adjacency(
-                    np.zeros(n + 1, np.int64), np.empty(0, np.int32), np.empty(0, dtype)
-                )
                 merge = merge_by(self.components.of, n)
                 self._levels[dtype] = [
                     finest._replace(merge=merge),
-                    Level(apart, np.zeros(n), None),
+                    Level(edgeless(n, dtype), np.zeros(n), None),
                 ]
             else:
                 self._levels[dtype] = coarsen(finest.graph, finest.degrees)

@@ -74,7 +74,7 @@ def _add_squares(
 def _add_disagreement(
     start: int, stop: int, graph: Adjacency, codes: np.ndarray, shares: np.ndarray
 ) -> None:
-    """Classes count as one-hot rows, without making them. Edges at an unknown node count nothing."""
+    """Classes count as one-hot rows. Edges at an unknown node count nothing."""
     for node in range(start, stop):
         for at in range(graph.offsets[node], graph.offsets[node + 1]):
             other = codes[graph.targets[at]]

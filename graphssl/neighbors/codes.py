@@ -85,5 +85,5 @@ def _encode(
         for column in range(X.shape[1]):
             code = np.int32(np.rint((X[row, column] - origin[column]) * scale))
             columns[row, column] = code
-            square += np.int32(code * code)
+            square += int(np.int32(code * code))
         codes[row, -1] = (square + 1) >> 1

@@ -87,6 +87,8 @@ def _restore(
         own, filled = group[row], 0
         for place in range(-1, near.shape[1] if own >= 0 else -1):
             other = own if place < 0 else near[own, place]
+            if other < 0:
+                break
             for member in members[bounds[other] : bounds[other + 1]]:
                 if filled == rows.shape[1]:
                     break

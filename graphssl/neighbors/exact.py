@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from graphssl.base.jit import kernel, read_only
+from graphssl.base.jit import inline, kernel, read_only
 from graphssl.base.progress import Progress
 from graphssl.base.simd import prefetch
 from graphssl.base.threads import in_pieces
@@ -130,7 +130,6 @@ def _rerank(
     rows: np.ndarray,
     squares: np.ndarray,
 ) -> None:
-    last = rows.shape[1] - 1
     for at in range(start, stop):
         row, coming, later = order[at], order[min(at + 1, stop - 1)], order[min(at + 4, stop - 1)]
         prefetch(candidates, later * (candidates.strides[0] // 4))
@@ -145,9 +144,17 @@ def _rerank(
             for column in range(X.shape[1]):
                 gap = X[row, column] - X[other, column]
                 square += gap * gap
-            if square < squares[row, last]:
-                to = last
-                while to and square < squares[row, to - 1]:
-                    rows[row, to], squares[row, to] = rows[row, to - 1], squares[row, to - 1]
-                    to -= 1
-                rows[row, to], squares[row, to] = other, square
+            insert_in_order(rows, squares, row, other, square)
+
+
+@inline
+def insert_in_order(
+    rows: np.ndarray, squares: np.ndarray, row: int, other: int, square: float
+) -> None:
+    """Put `other` on a row's list if it is near enough. Quick where it belongs near the end."""
+    to = rows.shape[1] - 1
+    if square < squares[row, to]:
+        while to and square < squares[row, to - 1]:
+            rows[row, to], squares[row, to] = rows[row, to - 1], squares[row, to - 1]
+            to -= 1
+        rows[row, to], squares[row, to] = other, square

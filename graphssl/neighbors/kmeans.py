@@ -1,5 +1,6 @@
 """Split rows into small, compact cells by k-means within k-means."""
 
+import itertools
 import math
 from typing import Any
 
@@ -61,7 +62,7 @@ def assign(X: np.ndarray, centres: np.ndarray) -> np.ndarray:
 def group_by(codes: np.ndarray, n_codes: int) -> list[np.ndarray]:
     """The positions that hold each code, for the codes that occur."""
     order, bounds = sort_by(codes, n_codes)
-    return [order[a:b] for a, b in zip(bounds[:-1], bounds[1:], strict=True) if a < b]
+    return [order[a:b] for a, b in itertools.pairwise(bounds) if a < b]
 
 
 def sort_by(codes: np.ndarray, n_codes: int) -> tuple[np.ndarray, np.ndarray]:

@@ -69,10 +69,19 @@ def nearest_neighbors(
         X = check_features(X)
         k = min(check_count("k", k), X.shape[0] - 1)
         found = search(X, max(k, 1), metric, exact, random_state, keep_blank=metric != "cosine")
-        rows, squares = restore_copies((found.near, found.squares), found.copies, k)
+        return lists_of(found, k)
+
+
+def lists_of(found: Search, k: int) -> Neighbors:
+    """The first k of a search's lists, for all rows, copies included."""
+    near, squares = (np.ascontiguousarray(part[:, :k]) for part in (found.near, found.squares))
     lists = Neighbors.__new__(Neighbors)
-    lists.indices, lists.distances = rows, found.frame.distances(squares)
-    lists.recall, lists._search = found.recall, found
+    lists.indices, squares = restore_copies((near, squares), found.copies, k)
+    lists.distances, lists.recall, lists._search = (
+        found.frame.distances(squares),
+        found.recall,
+        found,
+    )
     if (found.copies.group < 0).any():
         _place_directionless(lists, found.copies.group < 0)
     return lists

@@ -62,6 +62,11 @@ def search(
         found, recall, order = _dispatch(
             points, k, min(vital or k, k), frame, exact, np.random.default_rng(random_state)
         )
+    report_recall(recall)
+    return Search(*found, recall, order, copies, frame, points)
+
+
+def report_recall(recall: float) -> None:
     if recall < MIN_RECALL:
         warn(
             f"Approximate search found only {recall:.0%} of the true neighbours of a sample, even "
@@ -69,14 +74,13 @@ def search(
             "Drop irrelevant columns or reduce them with PCA, or pass exact=True.",
             RecallWarning,
         )
-    return Search(*found, recall, order, copies, frame, points)
 
 
 def nearest_between(points: Matrix, Q: Matrix, k: int) -> Found:
     """The k placed rows nearest to each placed query, exactly, by Euclidean distance."""
     if sp.issparse(points):
         return nearest_sparse(build_postings(points), Q, k)
-    return nearest_in(pack(points), Q, k)
+    return nearest_in(pack(np.asarray(points, np.float32)), np.asarray(Q, np.float32), k)
 
 
 def _dispatch(

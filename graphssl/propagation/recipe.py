@@ -39,6 +39,7 @@ class Answer:
     from_sources: bool  # whether labels acted as sources, not as fixed values
     sharpness: float | None = None  # turns signed scores into log-odds
     boosts: np.ndarray | None = None  # for each class, from the priors
+    pinned: np.ndarray | None = None  # rows whose class is settled, whatever their scores
     codes: np.ndarray = field(init=False)  # -1 where unreached
 
     def shares(self, rows: Any) -> np.ndarray:
@@ -48,6 +49,8 @@ class Answer:
             np.maximum(scores, 0) if self.sharpness is None else softmax(scores * self.sharpness)
         )
         shares = shares if self.boosts is None else shares * self.boosts
+        if self.pinned is not None and (pinned := self.pinned[rows]).any():
+            shares[pinned, self.codes[rows][pinned]] += shares[pinned].sum(axis=1)
         totals = row_sums(shares)
         return np.divide(
             shares, totals, out=np.full_like(shares, 1 / shares.shape[1]), where=totals > 0
@@ -97,6 +100,8 @@ class Recipe:
                 answer.sharpness = 2 / (float(np.median(leads[answer.reached])) or 1.0)
             if priors is not None:
                 _normalise_class_mass(answer, priors, answer.reached & (labels.codes < 0))
+            if layout.twins is not None:
+                _pin_copies(answer, layout.twins, labels)
             answer.codes[~answer.reached] = -1
         return answer
 
@@ -125,8 +130,9 @@ def check_options(method: str, options: dict[str, Any]) -> None:
 def report_convergence(solution: Solution) -> None:
     if not solution.converged:
         warn(
-            f"The solver stopped after {solution.n_iter} steps with a residual of {solution.residual:.2g}, "
-            "so the answer may be wrong. Raise max_iter or tol or, if you set gamma, lower it.",
+            f"The solver stopped after {solution.n_iter} steps with a residual of "
+            f"{solution.residual:.2g}, so the answer may be wrong. Raise max_iter or tol or, if "
+            "you set gamma, lower it.",
             ConvergenceWarning,
         )
 
@@ -149,6 +155,16 @@ def read_priors(priors: Any, labels: Labels) -> np.ndarray | None:
             f"priors must hold a positive share for each of the classes {classes[:10]}."
         )
     return shares / shares.sum()
+
+
+def _pin_copies(answer: Answer, twins: np.ndarray, labels: Labels) -> None:
+    """Unlabelled copies of labelled rows that agree take their label, as those rows do."""
+    lowest, highest = np.full(twins.max() + 2, len(labels.classes)), np.full(twins.max() + 2, -1)
+    np.minimum.at(lowest, twins[labels.rows], labels.given)
+    np.maximum.at(highest, twins[labels.rows], labels.given)
+    agreed = np.where(lowest == highest, highest, -1)[twins]
+    answer.pinned = (agreed >= 0) & (agreed != answer.codes) & (labels.codes < 0) & (twins >= 0)
+    answer.codes[answer.pinned] = agreed[answer.pinned]
 
 
 def _normalise_class_mass(answer: Answer, priors: np.ndarray, open_rows: np.ndarray) -> None:

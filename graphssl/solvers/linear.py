@@ -2,7 +2,8 @@
 
     (L + screening × D + pull × J) x = b,    L = D − W
 
-J marks the labelled rows, and b is zero elsewhere. An infinite pull clamps those rows to b.
+A node with no edge counts as of mean degree in D. J marks the labelled rows,
+ and b is zero elsewhere. An infinite pull clamps those rows to b.
 
 The *residual* that solves stop on is the preconditioned one, M⁻¹(b − Ax). As M is close to A, it
 estimates the error left in x, even at the far end of a long path, where b − Ax alone is tiny. It
@@ -26,6 +27,8 @@ from graphssl.solvers.multilevel import Operator
 BLOCK = 16
 MAX_ITER = 2000
 _SAMPLED_ROWS = 5000  # on which the residual of a large graph is measured
+# By default, for (a large graph, short-range scores).
+_TOLERANCES = {(False, False): 2e-7, (True, False): 2e-4, (False, True): 1e-4, (True, True): 2e-3}
 _SHORT_RANGE = 0.004  # screening above which scores fade within tens of hops
 
 
@@ -66,9 +69,6 @@ class Stopping:
     tol: float | None = None
     max_iter: int | None = None
 
-    def tolerance(self, n: int) -> float:
-        return self.tol or (1e-5 if n < LARGE else 2e-4)
-
 
 @dataclass(frozen=True)
 class Solution:
@@ -94,9 +94,10 @@ def solve(
 
     With no pull or screening, b must sum to zero on each component; Dx then does too.
     """
-    n, n_columns, tol = layout.graph.n, system.b.n_columns, stop.tolerance(layout.graph.n)
+    n, n_columns = layout.graph.n, system.b.n_columns
     # Far from a source, short-range scores are minute, and only their ratios matter.
     local = system.screening > _SHORT_RANGE
+    tol = stop.tol or _TOLERANCES[n >= LARGE, local]
     precise = tol < 1e-4 or not layout.fits_float32
     dtype = np.float64 if precise or (local and layout.components.depth > 30) else np.float32
     roomy = n * n_columns < 1 << 22 or local or tol < 1e-6 or layout.unit != 1
@@ -128,13 +129,11 @@ class _BlockSolver:
         self, layout: Layout, system: System, values: np.ndarray, dtype: type, local: bool
     ) -> None:
         self.layout, self.system, self.local = layout, system, local
-        self.at, self.live = (
-            layout.place[system.b.rows],
-            self._live_components(values, layout, system),
-        )
+        self.at = layout.place[system.b.rows]
+        self.live = self._live_components(values)
         self.floating = not (system.screening or np.any(system.pull))
         self.idle = ~self.live[layout.components.of]
-        fixed, shift = self.idle.copy(), system.screening * layout.degrees / layout.unit
+        fixed, shift = self.idle.copy(), system.screening * layout.masses / layout.unit
         self.pull = np.broadcast_to(system.pull, len(self.at)) / layout.unit
         self.clamped = np.isinf(self.pull)
         fixed[self.at[self.clamped]] = True
@@ -150,7 +149,7 @@ class _BlockSolver:
         )
 
     def serves(self, values: np.ndarray) -> bool:
-        live = self._live_components(values, self.layout, self.system)
+        live = self._live_components(values)
         return 2 * values.shape[1] > BLOCK and np.array_equal(live, self.live)
 
     def begin(self, values: np.ndarray, start: np.ndarray | None) -> None:
@@ -223,8 +222,8 @@ class _BlockSolver:
         heaviest[of[nodes]] = nodes
         return heaviest
 
-    @staticmethod
-    def _live_components(values: np.ndarray, layout: Layout, system: System) -> np.ndarray:
-        live = np.zeros(layout.components.n, bool)
-        live[layout.components.of[layout.place[system.b.rows[values.any(axis=1)]]]] = True
+    def _live_components(self, values: np.ndarray) -> np.ndarray:
+        """Those in which b is not all zero. The others' solution is zero."""
+        live = np.zeros(self.layout.components.n, bool)
+        live[self.layout.components.of[self.at[values.any(axis=1)]]] = True
         return live

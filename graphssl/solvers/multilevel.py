@@ -18,7 +18,6 @@ from graphssl.solvers import blocks
 
 _DAMPING = 0.5  # of the diagonal correction, which overlaps the coarse one
 _INNER_STEPS = 3
-_SHRINKAGE = 5  # by which the graph must have shrunk to pay for inner steps
 
 
 class Operator:
@@ -30,9 +29,9 @@ class Operator:
         shift: np.ndarray,
         fixed: np.ndarray | None,
         width: int,
-        credit: float = 1,
     ) -> None:
-        self.graph, degrees, self.merge = levels[0]
+        self.graph, degrees, self.merge, self.iterated = levels[0]
+        self.piece = self.graph.piece
         n, dtype = self.graph.n, self.graph.weights.dtype
         self.lanes, self.ones = lanes(width), np.ones(width, dtype)
         self.x, self.r, self.p, self.q = (aligned_zeros((n, width), dtype) for _ in range(4))
@@ -42,20 +41,16 @@ class Operator:
             self.inverse[fixed] = 0
             # Seen from afar, a fixed node is a free one tied to the ground by all its edges.
             shift = np.where(fixed, np.where(degrees > 0, diagonal, 1), shift)
-        self.coarser, self.dense_inverse, self.n_steps = None, None, 0
+        self.coarser: Operator | None = None
+        self.dense_inverse: np.ndarray | None = None
         if self.merge is None:
             self.parent = np.zeros(n, np.int32)
             if fixed is None and n <= COARSEST:
                 self.dense_inverse = self._invert(diagonal)
             return
-        # Steps below are afforded once the graph has shrunk enough to pay for them.
-        credit *= (len(self.graph.targets) + n) / (len(levels[1].graph.targets) + levels[1].graph.n)
-        self.n_steps = _INNER_STEPS if credit >= _SHRINKAGE else 0
         self.parent = self.merge.parent
         coarse_shift = np.bincount(self.parent, shift, levels[1].graph.n)
-        self.coarser = Operator(
-            levels[1:], coarse_shift, None, width, 1 if self.n_steps else credit
-        )
+        self.coarser = Operator(levels[1:], coarse_shift, None, width)
 
     def steps(self) -> Iterator[np.ndarray]:
         """Improve x, whose residual is r. Before each step, yield the estimate of x's error."""
@@ -82,31 +77,29 @@ class Operator:
             correction = np.zeros_like(self.ones)[None]
         else:
             below = self.coarser
-            size = max(1, self.graph.piece * below.graph.n // self.graph.n)
+            size = max(1, self.piece * below.graph.n // self.graph.n)
             in_pieces(blocks.restrict, below.graph.n, size, self.lanes, self.merge, self.r, below.r)
-            correction = below.solve_roughly(self.n_steps)
+            correction = below.solve_roughly()
         return self._summing(blocks.correct, self.inverse, self.parent, correction, self.r, self.q)
 
-    def solve_roughly(self, n_steps: int) -> np.ndarray:
+    def solve_roughly(self) -> np.ndarray:
         if self.dense_inverse is not None:
             self.x[:] = self.dense_inverse @ self.r
             return self.x
-        if n_steps == 0 or self.coarser is None:
+        if not self.iterated:
             self.precondition()
             return self.q
         self.x.fill(0)
         steps = self.steps()
-        for _ in range(2 * n_steps):
+        for _ in range(2 * _INNER_STEPS):
             next(steps)
         return self.x
 
     def combine(self, y: np.ndarray, keep: np.ndarray, x: np.ndarray, add: np.ndarray) -> None:
-        in_pieces(
-            blocks.combine, len(y), max(self.graph.piece, 1 << 14), self.lanes, y, keep, x, add
-        )
+        in_pieces(blocks.combine, len(y), max(self.piece, 1 << 14), self.lanes, y, keep, x, add)
 
     def _summing(self, run: Kernel, *args: Any) -> np.ndarray:
-        size = self.graph.piece
+        size = self.piece
         sums = np.zeros((-(-self.graph.n // size), 2, len(self.lanes)), self.x.dtype)
         in_pieces(lambda a, b: run(a, b, sums[a // size], self.lanes, *args), self.graph.n, size)
         return sums.sum(axis=0)

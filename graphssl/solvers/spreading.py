@@ -33,14 +33,10 @@ def diffuse(
 ) -> Solution:
     """f = (1 − α)(I − α Dᵖ⁻¹ W D⁻ᵖ)⁻¹ y. A power of ½ is label spreading, and 1 is PageRank."""
     screening = 1 / check_number("alpha", alpha, 0, 1) - 1
-    degrees = layout.degrees[layout.place]
-    lift = np.where(degrees > 0, degrees, 1)[:, None] ** power
-    system = System(
-        targets.times(screening * (degrees[:, None] / lift)[targets.rows]), screening=screening
-    )
+    masses = layout.masses[layout.place, None]
+    lift, alone = masses**power, layout.degrees[layout.place, None] == 0
+    strength = screening * masses / lift * np.where(alone, 1 - alpha, 1)
+    system = System(targets.times(strength[targets.rows]), screening=screening)
     solution = solve(layout, system, stop, None if start is None else start / lift)
     np.multiply(solution.scores, lift, out=solution.scores)
-    alone = degrees[targets.rows] == 0
-    if alone.any():
-        solution.scores[targets.rows[alone]] = (1 - alpha) * targets.values(slice(None))[alone]
     return solution

@@ -1,0 +1,1 @@
+"""`python -m graphssl.bench`: time the engine on a made-up or given set, beside its peers."""

@@ -1,0 +1,1 @@
+"""Neighbour search over features that are never all in memory, on one machine or a cluster."""

@@ -1,0 +1,103 @@
+"""From a sample of rows and a memory limit to a plan."""
+
+import math
+import re
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from graphssl.auto.columns import fit_columns
+from graphssl.auto.components import principal_axes
+from graphssl.neighbors.kmeans import assign, fit_centres
+from graphssl.neighbors.space import NATIVE_METRICS, blank_rows, fit_frame
+from graphssl.shards.tasks import Plan, place
+
+N_PROBES = 200
+_BASE_BYTES = 5e8  # the interpreter, the libraries and a batch in flight
+_GRAPH_BYTES = 55  # for each row and each of k neighbours, at the peak of building and solving
+_LARGEST_PART, _SMALLEST_PART, _FEWEST_PARTS = 400_000, 2000, 8
+_GUEST_ROOM = 2.0  # a part's rows, guests included, over its own
+_CENTRES_PER_PART = 48
+_EMBEDDED = 32
+_UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
+
+
+def read_bytes(limit: Any) -> float:
+    """A number of bytes, or text such as "4GB" or "500 MiB"."""
+    if isinstance(limit, Real) and float(limit) > 0:
+        return float(limit)
+    match = re.fullmatch(r"\s*(\d+\.?\d*)\s*([kmgt]?)(i?)b?\s*", str(limit).lower())
+    if not match:
+        raise ValueError(
+            f'memory_limit must be a number of bytes or text such as "4GB"; got {limit!r}.'
+        )
+    return float(match[1]) * (1024 if match[3] else 1000) ** _UNITS[match[2]]
+
+
+def check_graph_fits(n: int, k: int, limit: float) -> None:
+    needed = _BASE_BYTES + _GRAPH_BYTES * n * k
+    if needed > limit:
+        raise MemoryError(
+            f"The graph of {n:,} rows takes about {needed / 1e9:.2f} GB to build and solve, and "
+            f"the memory limit is {limit / 1e9:.2f} GB. Raise memory_limit, or lower k."
+        )
+
+
+def part_size(n: int, width: int, k: int, limit: float) -> int:
+    """How many rows a part may own for its search to fit in `limit` bytes."""
+    row_bytes = _GUEST_ROOM * (12 * width + 24 * k + 100)
+    affordable = min(_LARGEST_PART, (limit - _BASE_BYTES) / row_bytes, n / _FEWEST_PARTS)
+    return max(_SMALLEST_PART, math.ceil(affordable))
+
+
+def sample_size(n: int, width: int) -> int:
+    return min(n, max(20_000, min(n // 50, (1 << 24) // width), n // 2000))
+
+
+def make_plan(
+    sample: np.ndarray, n: int, k: int, vital: int, metric: Any, mend: bool, limit: float, seed: int
+) -> tuple[Plan, list[str], np.ndarray]:
+    """The plan, the repairs to the columns in words, and the probes' places in the sample."""
+    frame, rng = fit_frame(sample, metric), np.random.default_rng(seed)
+    if frame.metric not in NATIVE_METRICS:
+        raise ValueError(f'Out of memory, metric must be "euclidean" or "cosine"; got {metric!r}.')
+    mend = mend and frame.metric == "euclidean"
+    columns, notes = fit_columns(frame.place(sample)) if mend else (None, [])
+    rows = place(sample, frame, columns)
+    n_parts = math.ceil(n / part_size(n, rows.shape[1], k, limit))
+    centres = fit_centres(rows, min(len(rows), n_parts * _CENTRES_PER_PART), rng)
+    loads = np.bincount(assign(rows, centres), minlength=len(centres)) + 1e-6
+    part_of = np.zeros(len(centres), np.int32)
+    for part, members in enumerate(_bisect(centres, loads, np.arange(len(centres)), n_parts)):
+        part_of[members] = part
+    probes = rng.permutation(np.flatnonzero(~blank_rows(rows, frame)))[:N_PROBES]
+    axes = principal_axes(rows[:: 1 + len(rows) // 10_000], _EMBEDDED)
+    plan = Plan(
+        k,
+        vital,
+        seed,
+        frame,
+        columns,
+        centres,
+        part_of,
+        rows[probes],
+        axes.centre,
+        axes.unit_directions,
+    )
+    return plan, notes, probes
+
+
+def _bisect(
+    centres: np.ndarray, loads: np.ndarray, members: np.ndarray, n_parts: int
+) -> list[np.ndarray]:
+    """Cut the centres across their widest direction, again and again, into equal loads."""
+    n_parts = min(n_parts, len(members))
+    if n_parts == 1:
+        return [members]
+    widest = principal_axes(centres[members], 4).directions[:, :1].sum(axis=1)
+    members = members[np.argsort(centres[members] @ widest, kind="stable")]
+    share = np.cumsum(loads[members]) / loads[members].sum()
+    cut = int(np.clip(np.searchsorted(share, n_parts // 2 / n_parts) + 1, 1, len(members) - 1))
+    halves = (members[:cut], n_parts // 2), (members[cut:], n_parts - n_parts // 2)
+    return [part for half, count in halves for part in _bisect(centres, loads, half, count)]

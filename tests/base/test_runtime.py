@@ -1,0 +1,87 @@
+"""Threads, progress, start-up and portability."""
+
+import io
+import os
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+import graphssl
+from graphssl.base import progress
+from graphssl.base.threads import in_pieces, thread_limit
+from graphssl.bench.datasets import few_labels, warped_digits
+
+
+def run_python(code, **environment):
+    env = {**os.environ, **environment}
+    return subprocess.run(
+        [sys.executable, "-c", code], env=env, capture_output=True, text=True, check=True
+    )
+
+
+def test_pieces_come_back_in_order():
+    assert in_pieces(lambda a, b: (a, b), 10, 4) == [(0, 4), (4, 8), (8, 10)]
+
+
+def test_one_job_means_one_thread():
+    with thread_limit(1):
+        assert set(in_pieces(lambda *_: threading.get_ident(), 100, 1)) == {threading.get_ident()}
+
+
+def test_an_interrupt_abandons_the_remaining_pieces():
+    done, main = [], threading.get_ident()
+
+    def work(start, _):
+        if threading.get_ident() == main:
+            raise KeyboardInterrupt
+        done.append(threading.Event().wait(0.001))
+
+    with pytest.raises(KeyboardInterrupt):
+        in_pieces(work, 10_000, 1)
+    count = len(done)
+    threading.Event().wait(0.05)
+    assert len(done) <= count + os.cpu_count()
+
+
+def test_results_do_not_depend_on_the_thread_count():
+    X, y = warped_digits(35_000)
+    one, all_ = (graphssl.propagate(X, few_labels(y, 3), n_jobs=jobs) for jobs in (1, None))
+    np.testing.assert_array_equal(one.labels, all_.labels)
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_progress_shows_only_on_a_terminal(terminal, monkeypatch):
+    stream = io.StringIO()
+    stream.isatty = lambda: terminal
+    monkeypatch.setattr(sys, "stderr", stream)
+    monkeypatch.setattr(progress, "_PATIENCE", 0)
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
+    with thread_limit(1):
+        in_pieces(lambda *_: None, 10, 1, title="Working")
+    assert ("Working" in stream.getvalue()) == terminal
+
+
+def test_a_small_job_loads_no_heavy_library():
+    code = """
+import sys, numpy, graphssl
+graphssl.propagate(numpy.random.default_rng(0).random((200, 5)), [0, 1] + [-1] * 198).confidence
+print([m for m in ("pynndescent", "networkx", "sklearn", "pandas", "pyarrow") if m in sys.modules])
+"""
+    assert run_python(code).stdout.strip() == "[]"
+
+
+def test_kernels_are_right_on_a_processor_with_no_extensions(tmp_path):
+    code = """
+import numpy as np
+from graphssl.neighbors.codes import encode
+from graphssl.neighbors.exact import nearest_in
+from graphssl.neighbors.panels import pack
+X = 2 * np.random.default_rng(0).integers(-99, 99, (100, 7)).astype("f4")
+truth = np.sort(((X[:, None] - X) ** 2).sum(axis=2))[:, :11]
+print([np.array_equal(nearest_in(pack(A), A, 11)[1], truth) for A in (X, encode(X))])
+"""
+    output = run_python(code, NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=str(tmp_path)).stdout
+    assert output.strip() == "[True, True]"

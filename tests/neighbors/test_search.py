@@ -1,0 +1,138 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+
+import graphssl
+from graphssl import Neighbors, nearest_neighbors
+from graphssl.bench.datasets import warped_digits
+from graphssl.neighbors import approximate, exact
+from graphssl.neighbors.tree import tree_neighbors
+
+
+def true_distances(X, rows, metric="euclidean"):
+    distances = cdist(X[rows], X, metric)
+    distances[np.arange(len(rows)), rows] = np.inf
+    return distances
+
+
+def assert_exact(nn, X, metric="euclidean", atol=1e-6):
+    rows = np.arange(len(X))[:: 1 + len(X) // 400]
+    distances, k = true_distances(X, rows, metric), nn.indices.shape[1]
+    assert_allclose(nn.distances[rows], np.sort(distances)[:, :k], 1e-4, atol)
+    assert_allclose(
+        nn.distances[rows], np.take_along_axis(distances, nn.indices[rows], 1), 1e-4, atol
+    )
+    assert (np.diff(np.sort(nn.indices)) > 0).all()
+
+
+def recall_of(nn, X, rows, metric="euclidean"):
+    distances = true_distances(X, rows, metric)
+    limits = np.partition(distances, 9)[:, 9:10]
+    return np.mean(np.take_along_axis(distances, nn.indices[rows], 1) <= limits * (1 + 1e-5))
+
+
+@given(st.integers(2, 120), st.integers(1, 20), st.integers(1, 40), st.booleans())
+def test_any_shape_matches_all_pairs(n, width, k, with_ties):
+    X = np.random.default_rng(n).standard_normal((n, width))
+    X = X.round() if with_ties else X
+    nn = nearest_neighbors(X, k)
+    assert nn.indices.shape == (n, min(k, n - 1))
+    assert_exact(nn, X)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "cityblock"])
+@pytest.mark.parametrize("sparse", [False, True])
+def test_metrics(metric, sparse):
+    X = sp.random_array((300, 500), density=0.05, rng=0).toarray()
+    X[5] = X[6]
+    assert_exact(nearest_neighbors(sp.csr_array(X) if sparse else X, metric=metric), X, metric)
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1e-30, 0), (1e30, 0), (1, 1e9)])
+def test_extreme_scales_and_offsets(scale, shift):
+    X = np.random.default_rng(0).standard_normal((200, 5)) * scale + shift
+    assert_exact(nearest_neighbors(X), X, atol=0)
+
+
+@given(st.integers(12, 700), st.integers(1, 6), st.booleans())
+def test_the_tree_matches_scipys(n, width, with_ties):
+    X = np.random.default_rng(n).standard_normal((n, width), np.float32)
+    X = (3 * X).round() if with_ties else X
+    (_, squares), order = tree_neighbors(X, 10)
+    assert_allclose(np.sqrt(squares), KDTree(X).query(X, 11)[0][:, 1:], 1e-5)
+    assert sorted(order) == list(range(n))
+
+
+@pytest.mark.parametrize("outlier", [1, 1e3, 1e7])
+def test_exact_search_stays_exact_through_integer_codes(outlier, monkeypatch):
+    monkeypatch.setattr(exact, "_WORTH_CODING", 0)
+    X = np.random.default_rng(0).standard_normal((1500, 31), np.float32)
+    X[0] *= outlier
+    assert_exact(nearest_neighbors(X, exact=True), X)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_approximate_search_reports_its_true_recall(metric):
+    X, _ = warped_digits(30_000)
+    nn = nearest_neighbors(X, metric=metric)
+    recall = recall_of(nn, X, np.arange(500), metric)
+    assert 0.95 < nn.recall < 1
+    assert abs(recall - nn.recall) < 0.02
+    assert (np.diff(nn.distances) >= 0).all()
+    assert (np.diff(np.sort(nn.indices)) > 0).all()
+
+
+@pytest.mark.parametrize("n_tiny", [40, 5000])
+def test_a_minute_cluster_is_not_blurred(n_tiny):
+    X, _ = warped_digits(30_000)
+    X[:n_tiny] *= 1e-4
+    assert recall_of(nearest_neighbors(X), X, np.arange(40)) > 0.9
+
+
+def test_poor_recall_is_mended_or_reported(monkeypatch):
+    X = np.random.default_rng(0).standard_normal((12_000, 64), np.float32)
+    monkeypatch.setattr(approximate, "_PROBES", (3,))
+    assert nearest_neighbors(X).recall == 1
+    monkeypatch.setattr(approximate, "_AFFORDABLE", 0)
+    with pytest.warns(graphssl.RecallWarning, match="exact=True"):
+        nn = nearest_neighbors(X)
+    assert abs(nn.recall - recall_of(nn, X, np.arange(500))) < 0.05
+
+
+def test_pynndescent_serves_other_metrics():
+    X = np.random.default_rng(0).standard_normal((1500, 4))
+    nn = nearest_neighbors(X, metric="chebyshev", exact=False)
+    assert min(nn.recall, recall_of(nn, X, np.arange(300), "chebyshev")) > 0.95
+
+
+def test_zero_rows_are_at_cosine_distance_one():
+    nn = nearest_neighbors([[1, 0], [0, 0], [1, 1], [-1, 0]], 3, "cosine")
+    assert nn.indices[0].tolist() == [2, 1, 3]
+    assert_allclose(nn.distances[:2], [[1 - 0.5**0.5, 1, 2], [1, 1, 1]], 1e-6)
+
+
+def test_given_lists_are_tidied():
+    nn = Neighbors([[0, 2, 1], [1, -1, 0], [3, 0, 0]], [[0, 5, 1], [0, 1, 1], [np.inf, 5, 5]])
+    assert nn.indices.tolist() == [[1, 2], [0, -1], [0, -1]]
+    assert nn.distances.tolist() == [[1, 5], [1, np.inf], [5, np.inf]]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: Neighbors([[0.5]], [[0]]), "swapped"),
+        (lambda: Neighbors([[7], [0]], [[1], [1]]), "rows 0 to 1"),
+        (lambda: Neighbors([[1], [0]], [[-1], [1]]), "negative"),
+        (lambda: nearest_neighbors(np.eye(3), 0), "k must be"),
+        (lambda: nearest_neighbors(np.eye(3), metric="nope"), "Unknown metric"),
+        (lambda: nearest_neighbors(np.eye(3), n_jobs=0), "n_jobs"),
+    ],
+)
+def test_bad_arguments(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
