@@ -1,6 +1,7 @@
 """Each classic method against its labels-only counterpart: python -m bench.methods DATA"""
 
 import argparse
+import sys
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -92,6 +93,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds features/ and other/")
     warnings.simplefilter("ignore", UserWarning)  # the table shows where unlabelled rows hurt
+    rows = []
     with serial_blas():  # on small fits, threads cost more than they save
-        rows = [compare(*trial) for trial in trials(parser.parse_args().data)]
+        for trial in trials(parser.parse_args().data):
+            rows.append(compare(*trial))
+            print(*rows[-1], file=sys.stderr)
     print_table(["Method", "Set and labels", "Labels only", "Method", "With a graph"], rows, 1)
