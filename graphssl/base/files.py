@@ -23,6 +23,8 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {os.fspath(path)}: its folder does not exist.")
     draft = target.with_name(f".graphssl-{secrets.token_hex(8)}.tmp")
+    if not os.access(target.parent, os.W_OK):
+        raise PermissionError(f"Cannot write {os.fspath(path)}: its folder is read-only.")
     try:
         with open(draft, "xb") as file:
             if target.exists():

@@ -10,6 +10,7 @@ from graphssl.base.threads import thread_limit
 from graphssl.propagation.data import Building, Source
 from graphssl.propagation.recipe import Recipe, read_priors, read_stopping, report_convergence
 from graphssl.propagation.result import Result
+from graphssl.shards.build import Resources
 
 
 def propagate(
@@ -30,6 +31,9 @@ def propagate(
     max_iter: int | None = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
+    memory_limit: Any = None,
+    work_dir: Any = None,
+    client: Any = None,
     **options: Any,
 ) -> Result:
     """Label every row from the few that have labels.
@@ -48,6 +52,7 @@ def propagate(
         k, metric, gamma, exact, random_state: As for `knn_graph`.
         tol, max_iter: The solver stops at this residual, or warns after this many steps.
         n_jobs: The most threads to use.
+        memory_limit, work_dir, client: For features larger than memory; as for `knn_graph`.
         **options: `alpha` for "spreading", `lam` for "laprls", `steps` and `callback` for
             "iterative".
     """
@@ -56,7 +61,9 @@ def propagate(
     with thread_limit(n_jobs):
         earlier = X if isinstance(X, Result) else None
         building, X = (
-            Building(k, metric, gamma, exact, random_state),
+            Building(
+                k, metric, gamma, exact, random_state, Resources(memory_limit, work_dir, client)
+            ),
             earlier._data if earlier else X,
         )
         source = X if isinstance(X, Source) else Source(X, features, building)

@@ -13,11 +13,13 @@ from graphssl.base.errors import check_count
 from graphssl.base.features import Matrix, check_features, looks_like_graph
 from graphssl.base.progress import stage
 from graphssl.base.rows import by_index, library_of
-from graphssl.graph.builders import adaptive_graph, knn_graph
+from graphssl.graph.builders import adaptive_graph, graph_of_search, knn_graph
 from graphssl.graph.graph import Graph
 from graphssl.neighbors.lists import Neighbors
 from graphssl.neighbors.search import search
 from graphssl.neighbors.space import fit_frame
+from graphssl.shards.build import Resources, search_shards
+from graphssl.shards.sources import Shards, open_shards
 from graphssl.tables.encoding import Part
 from graphssl.tables.fitting import Freedom, fit_table
 from graphssl.tables.repairs import Repairs
@@ -34,6 +36,7 @@ class Building:
     gamma: float | None = None
     exact: bool | None = None
     random_state: Any = 0
+    resources: Resources = field(default_factory=Resources)
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,10 @@ class Source:
         self.building = building or Building()
         self.networkx = X if library_of(X) == "networkx" else None
         self.data: Any = Graph.from_networkx(X) if self.networkx is not None else X
-        if isinstance(self.data, Graph | Prepared):
+        if self.building.resources.apply_to(X):
+            self.data = open_shards(X)
+            self.n, self.names = self.data.shape[0], None
+        elif isinstance(self.data, Graph | Prepared):
             graph = self.data.graph if isinstance(self.data, Prepared) else self.data
             self.n, self.names = graph.n_nodes, self.data.names
             if (
@@ -117,6 +123,8 @@ class Source:
         if isinstance(self.data, Graph | Neighbors):
             return self._from_graph()
         learn = learn and self.building.gamma is None
+        if isinstance(self.data, Shards):
+            return self._from_shards(learn, linear)
         if isinstance(self.data, Table):
             return self._from_table(learn, linear)
         notes: list[str] = []
@@ -138,6 +146,14 @@ class Source:
         graph, embedding = with_node_features(graph, self.features)
         note = "smoothed the features over the graph and added their nearest neighbours"
         return Prepared(graph, self.names, embedding, [note])
+
+    def _from_shards(self, learn: bool, linear: bool) -> Prepared:
+        how = self.building
+        found, embedding, notes = search_shards(
+            self.data, how.k, how.metric, how.exact, how.random_state, how.resources, learn
+        )
+        graph = graph_of_search(found, how.k, how.gamma)
+        return Prepared(graph, None, embedding if learn and linear else None, notes)
 
     def _from_table(self, learn: bool, linear: bool) -> Prepared:
         table, how = self.data, self.building

@@ -16,13 +16,8 @@ from graphssl.neighbors.search import nearest_between
 from graphssl.propagation.result import Result
 
 _CANDIDATES = 2000
-DP = 1.0
-FL = 0.02
-DIM = 32
-EW = 1.0
-SW = 0.0
-GW = 1.0
-LP = 1
+_WORTH_OF_SURE_ROWS = 0.02  # their doubt, so that large sure regions still count
+_N_DIMS = 32
 
 
 def next_to_label(result: Result, n: int = 10, *, random_state: int = 0) -> np.ndarray:
@@ -50,21 +45,19 @@ def next_to_label(result: Result, n: int = 10, *, random_state: int = 0) -> np.n
         near, squares = nearest_between(
             candidates, candidates, min(size, max(16, min(200, 4 * size // n)))
         )
-    return open_rows[drawn[_cover(near, squares**LP, uncovered**LP, (doubt / chance)[drawn], n)]]
+    return open_rows[drawn[_cover(near, squares, uncovered, (doubt / chance)[drawn], n)]]
 
 
 def _doubt(result: Result) -> np.ndarray:
     sure = result._calibration.familiarity * result.reached
-    return (1 - sure * result._answer.leads() + FL) ** DP
+    return 1 - sure * result._answer.leads() + _WORTH_OF_SURE_ROWS
 
 
 def _coordinates(result: Result, random_state: int) -> np.ndarray:
     """Where rows lie in the graph and, if there are features, in space: each with variance 1."""
-    parts = [smooth_coordinates(result.graph, DIM, random_state) * np.float32(GW * DIM**-0.5)]
+    parts = [smooth_coordinates(result.graph, _N_DIMS, random_state) * np.float32(_N_DIMS**-0.5)]
     if result._data.embedding is not None:
-        parts.append(result._data.embedding[:, :32] * EW)
-    if SW:
-        parts.append(result.scores * SW)
+        parts.append(result._data.embedding[:, :_N_DIMS])
     return np.hstack(parts, dtype=np.float32)
 
 
