@@ -89,7 +89,7 @@ def main() -> None:
         base = graphssl.propagate(X, keep(y, 1, 0))
         trials = [
             {title: value for check in checks for title, value in check(base, y, seed).items()}
-            for seed in range(3 if len(y) > 15_000 else 10)
+            for seed in range(2 if len(y) > 15_000 else 8)
         ]
         rows.append([path.stem, *np.mean([list(trial.values()) for trial in trials], axis=0)])
     rows.append(["mean", *np.nanmean([row[1:] for row in rows], axis=0)])

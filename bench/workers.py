@@ -1,4 +1,4 @@
-"""Clusters of 1, 2 and 4 processes, and pynndescent's builder: `python -m bench.workers SET.npz`."""
+"""Clusters of 1, 2 and 4 processes, and pynndescent: `python -m bench.workers SET.npz`."""
 
 import argparse
 import tempfile
@@ -56,9 +56,8 @@ def main() -> None:
                 if args.peer:
                     peer(lazy_array(small, 10_000)[:30_000])
                     seconds, lists = timed(peer, lazy_array(whole))
-                    print(
-                        f"pynndescent, {count} workers: {seconds:.1f} s, recall {sampled_recall(X, lists):.3f}"
-                    )
+                    recall = sampled_recall(X, lists)
+                    print(f"pynndescent, {count} workers: {seconds:.1f} s, recall {recall:.3f}")
     print_table(
         ["Workers", "Search s", "Total s", "GB moved", "Worker GB", "Recall", "Accuracy"], rows
     )

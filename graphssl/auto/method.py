@@ -8,11 +8,12 @@ from graphssl.auto.discriminant import blend_in
 from graphssl.auto.seeds import choose_seeds
 from graphssl.base.labels import Labels
 from graphssl.base.scores import top_two
-from graphssl.graph.layout import LARGE, Layout
+from graphssl.graph.layout import Layout
 from graphssl.solvers.harmonic import harmonic
 from graphssl.solvers.linear import Solution, Stopping, Targets
 
-_TOL, _LARGE_TOL = 5e-4, 2e-3  # seeds make the scores decisive, so labels settle early
+_TOL, _LARGE_TOL = 5e-4, 8e-3  # seeds make the scores decisive, so labels settle early
+_MANY_NODES = 100_000
 
 
 def auto(
@@ -23,7 +24,7 @@ def auto(
     start: np.ndarray | None,
 ) -> tuple[Solution, list[str], bool]:
     """The solution, a sentence for each choice made, and whether seeds were used."""
-    dear = layout.graph.n >= LARGE and not layout.mixes_fast
+    dear = layout.graph.n >= _MANY_NODES and not layout.mixes_fast
     loose = replace(stop, tol=stop.tol or (_LARGE_TOL if dear else _TOL))
     reached = layout.reached_from(labels.rows)
     seeds, solves = choose_seeds(layout, labels, reached, loose)

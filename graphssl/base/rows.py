@@ -68,6 +68,10 @@ def library_of(value: Any) -> str:
     return type(value).__module__.partition(".")[0]
 
 
+def index_of(X: Any) -> Any:
+    return X.index if library_of(X) == "pandas" else None
+
+
 def by_index(y: Any, names: Any, name: str) -> Any:
     names = (
         names

@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
 
 from graphssl.base.labels import AUTO, read_labels
-from graphssl.base.rows import library_of
+from graphssl.base.rows import index_of
 from graphssl.propagation.continuous import read_numbers
 from graphssl.tables.table import Table, is_table, names_columns, plain_values
 
@@ -22,7 +22,7 @@ class SemiSupervisedClassifierMixin(ClassifierMixin):
         """The accuracy on the rows that y labels."""
         predicted = np.asarray(self.predict(X))
         marker = read_marker(getattr(self, "unlabeled", AUTO))
-        truth = read_labels(_truth(X, y), len(predicted), marker, _index_of(X), min_classes=1)
+        truth = read_labels(_truth(X, y), len(predicted), marker, index_of(X), min_classes=1)
         right = predicted[truth.rows].astype(object) == truth.values(truth.given).astype(object)
         return float(np.average(right, weights=_weights_at(truth.rows, sample_weight)))
 
@@ -34,7 +34,7 @@ class SemiSupervisedRegressorMixin(RegressorMixin):
         """R² on the known values, averaged over the targets."""
         predicted = np.asarray(self.predict(X))
         n = len(predicted)
-        truth = read_numbers(_truth(X, y), n, _index_of(X)).reshape(n, -1)
+        truth = read_numbers(_truth(X, y), n, index_of(X)).reshape(n, -1)
         scores = []
         for given, guessed in zip(truth.T, predicted.reshape(n, -1).T, strict=True):
             rows = np.flatnonzero(~np.isnan(given))
@@ -50,10 +50,6 @@ def read_marker(unlabeled: Any) -> Any:
 
 def _truth(X: Any, y: Any) -> Any:
     return plain_values(Table(X).select(y) if is_table(X) and names_columns(y, X) else y)
-
-
-def _index_of(X: Any) -> Any:
-    return X.index if library_of(X) == "pandas" else None
 
 
 def _weights_at(rows: np.ndarray, sample_weight: Any) -> np.ndarray | None:

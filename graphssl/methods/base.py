@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from graphssl.base.errors import ConvergenceWarning, warn
 from graphssl.base.features import Matrix, check_features
 from graphssl.base.labels import Labels, read_labels
-from graphssl.base.rows import library_of
+from graphssl.base.rows import index_of
 from graphssl.estimators.base import SemiSupervisedClassifierMixin, read_marker
 from graphssl.estimators.fitted import warn_of_column
 from graphssl.propagation.recipe import read_priors
@@ -85,10 +85,6 @@ class Classifier(SemiSupervisedClassifierMixin, Method):
     def _transduce(self, labels: Labels, codes: np.ndarray) -> None:
         """Record a label for each fitted row, in y's kind. Given labels stay."""
         self.transduction_ = labels.decode(np.where(labels.codes >= 0, labels.codes, codes))
-
-
-def index_of(X: Any) -> Any:
-    return X.index if library_of(X) == "pandas" else None
 
 
 def class_shares(priors: Any, labels: Labels) -> np.ndarray:

@@ -19,10 +19,11 @@ from sklearn.utils.metaestimators import available_if
 
 from graphssl.base.errors import check_choice, check_number
 from graphssl.base.features import Matrix
+from graphssl.base.rows import index_of
 from graphssl.estimators.base import SemiSupervisedRegressorMixin
 from graphssl.graph.builders import knn_graph
 from graphssl.graph.graph import Graph
-from graphssl.methods.base import Classifier, index_of, margins
+from graphssl.methods.base import Classifier, margins
 from graphssl.methods.guide import read_graph
 from graphssl.methods.landmarks import PIECE, Landmarks
 from graphssl.methods.sums import Sums, add_pieces

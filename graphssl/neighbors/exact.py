@@ -56,7 +56,12 @@ def search_again(
 def without_self(rows: np.ndarray, squares: np.ndarray, own: np.ndarray | None = None) -> Found:
     """Shorten each list by one: its own row or, where that is absent, its last."""
     own = np.arange(len(rows)) if own is None else own
-    kept = rows[:, 1:].copy(), squares[:, 1:].copy()
+    kept = np.empty_like(rows[:, 1:], order="C"), np.empty_like(squares[:, 1:], order="C")
+
+    def copy(start: int, stop: int) -> None:
+        kept[0][start:stop], kept[1][start:stop] = rows[start:stop, 1:], squares[start:stop, 1:]
+
+    in_pieces(copy, len(rows), 1 << 15)
     for odd in np.flatnonzero(rows[:, 0] != own):
         others = np.flatnonzero(rows[odd] != own[odd])[: rows.shape[1] - 1]
         kept[0][odd], kept[1][odd] = rows[odd, others], squares[odd, others]

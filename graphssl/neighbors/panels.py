@@ -54,8 +54,11 @@ class Shortlists(NamedTuple):
 def new_shortlists(n: int, k: int) -> Shortlists:
     shape = n, -(-k // _STEP) * _STEP
     lists = Shortlists(aligned_zeros(shape, np.float32), aligned_zeros(shape, np.int32), int(k))
-    lists.squares.fill(np.inf)
-    lists.rows.fill(-1)
+
+    def clear(start: int, stop: int) -> None:
+        lists.squares[start:stop], lists.rows[start:stop] = np.inf, -1
+
+    in_pieces(clear, n, 1 << 15)
     return lists
 
 

@@ -53,8 +53,8 @@ def propagate(
         tol, max_iter: The solver stops at this residual, or warns after this many steps.
         n_jobs: The most threads to use.
         memory_limit, work_dir, client: For features larger than memory; as for `knn_graph`.
-        **options: `alpha` for "spreading", `lam` for "laprls", `steps` and `callback` for
-            "iterative".
+        **options: `alpha` for "spreading", `lam` for "laprls", `tau` for "poisson", `steps`
+            and `callback` for "iterative".
     """
     recipe = Recipe(method, read_stopping(tol, max_iter), options, priors)
     least = check_number("min_confidence", min_confidence or 0, 0, 1, closed=True)

@@ -12,7 +12,7 @@ from graphssl.auto.node_features import with_node_features
 from graphssl.base.errors import check_count
 from graphssl.base.features import Matrix, check_features, looks_like_graph
 from graphssl.base.progress import stage
-from graphssl.base.rows import by_index, library_of
+from graphssl.base.rows import by_index, index_of, library_of
 from graphssl.graph.builders import adaptive_graph, graph_of_search, knn_graph
 from graphssl.graph.graph import Graph
 from graphssl.neighbors.lists import Neighbors
@@ -82,7 +82,7 @@ class Source:
             if self.n == len(self.data.names):
                 _refuse_square_table(self.data)
         else:
-            self.names = X.index if library_of(X) == "pandas" else None
+            self.names = index_of(X)
             self.data = check_features(X.sparse.to_coo() if is_sparse_table(X) else X)
             self.n = self.data.shape[0]
             _refuse_graph(self.data)

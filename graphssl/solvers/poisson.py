@@ -1,20 +1,27 @@
 """Poisson learning (Calder, Cook, Thorpe and Slepčev, 2020).
 
-    Lu = y − ȳ on labelled rows, 0 elsewhere;  Σ dᵢuᵢ = 0
+    (L + τD) u = y − ȳ on labelled rows, 0 elsewhere;  Σ dᵢuᵢ = 0
 
 Labels are sources and sinks, not fixed values, so a single one reaches far. The mean ȳ and the
-sum are taken within each connected component.
+sum are taken within each connected component. τ is 0 in the paper. A little, such as 0.001, stops
+a label on a weakly attached cluster from tilting the whole graph.
 """
 
 import numpy as np
 import scipy.sparse as sp
 
+from graphssl.base.errors import check_number
 from graphssl.graph.layout import Layout
 from graphssl.solvers.linear import Solution, Stopping, System, Targets, solve
 
 
 def poisson(
-    layout: Layout, targets: Targets, stop: Stopping, start: np.ndarray | None = None
+    layout: Layout,
+    targets: Targets,
+    stop: Stopping,
+    start: np.ndarray | None = None,
+    *,
+    tau: float = 0.0,
 ) -> Solution:
     component = layout.components.of[layout.place]
     _, part, sizes = np.unique(component[targets.rows], return_inverse=True, return_counts=True)
@@ -24,7 +31,9 @@ def poisson(
         y = targets.values(columns)
         return (y - (average @ y)[part]).round(12)
 
-    solution = solve(layout, System(targets._replace(values=sources)), stop, start)
+    screening = check_number("tau", tau, closed=True)
+    system = System(targets._replace(values=sources), screening=screening)
+    solution = solve(layout, system, stop, start)
     _fill_unanimous(solution.scores, component, targets)
     return solution
 

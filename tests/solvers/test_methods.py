@@ -142,6 +142,15 @@ def test_the_callback_watches_textbook_steps(path_graph):
     assert len(seen) == 3
 
 
+def test_screened_poisson(path_graph):
+    graph, sources = path_graph(30), np.zeros(30)
+    sources[[3, 20]] = 0.5, -0.5
+    expected = np.linalg.solve((graph.laplacian() + 0.001 * graph.D).toarray(), sources)
+    assert_allclose(
+        propagate(graph, {3: 0, 20: 1}, "poisson", tau=0.001).scores[:, 0], expected, atol=1e-3
+    )
+
+
 def test_priors_normalise_class_mass(path_graph):
     y = {0: "a", 9: "b"}
     f = propagate(path_graph(10), y, "harmonic").scores
