@@ -49,6 +49,13 @@ def pykdtree(X: np.ndarray) -> np.ndarray:
     return KDTree(X).query(X, K + 1)[1].astype(int)
 
 
+def scipy_epsilon_graph(X: np.ndarray, eps: float) -> sp.csr_array:
+    first, second = KDTree(X).query_pairs(eps, output_type="ndarray").T
+    weights = np.exp(-3 / eps**2 * np.square(X[first] - X[second]).sum(axis=1))
+    upper = sp.csr_array((weights, (first, second)), (len(X), len(X)))
+    return upper + upper.T
+
+
 def race(
     setting: Setting, title: str, X: Any, runners: dict[str, Any], small: int = 30_000
 ) -> None:
@@ -92,7 +99,7 @@ def few_columns(setting: Setting, width: int) -> None:
     eps = float(np.median(KDTree(X).query(X[:500], K + 1)[0][:, -1]))
     counters = {
         "graphssl": lambda X: graphssl.epsilon_graph(X, eps).n_edges,
-        "SciPy, pairs only": lambda X: len(KDTree(X).query_pairs(eps, output_type="ndarray")),
+        "SciPy": lambda X: scipy_epsilon_graph(X, eps).nnz // 2,
     }
     setting.race(f"ε-graph, {len(X):,} × {width}", counters, (X,), (X[:1000],), "{:,} edges".format)
 

@@ -52,7 +52,7 @@ def calibrate(answer: Answer, recipe: Recipe, data: Prepared, labels: Labels) ->
     layout, counts = data.graph.layout, np.bincount(labels.given)
     cautious = Calibration(1.0, 1.5 / (1.5 + counts.mean()), 0.15, nearness(layout, labels.rows))
     rows = labels.rows[counts[labels.given] > 1]  # hiding a class's only label measures nothing
-    n_folds = max(_N_FOLDS, len(rows) // _MOST)
+    n_folds = max(_N_FOLDS if len(rows) >= 4 * _FEWEST else 2 * _N_FOLDS, len(rows) // _MOST)
     affordable = 1 if layout.graph.n >= LARGE else 1 + _ENOUGH * n_folds // (len(rows) + 1)
     folds = stratified_folds(labels, rows, n_folds, 0)[:affordable]
     if sum(map(len, folds)) < _FEWEST or np.median(counts) < 3:

@@ -45,30 +45,32 @@ def next_to_label(result: Result, n: int = 10, *, random_state: int = 0) -> np.n
         near, squares = nearest_between(
             candidates, candidates, min(size, max(16, min(200, 4 * size // n)))
         )
-    return open_rows[drawn[_cover(near, squares, uncovered, (doubt / chance)[drawn], n)]]
+    return open_rows[
+        drawn[_cover(near, np.sqrt(squares), np.sqrt(uncovered), (doubt / chance)[drawn], n)]
+    ]
 
 
 def _doubt(result: Result) -> np.ndarray:
     sure = result._calibration.familiarity * result.reached
-    return 1 - sure * result._answer.leads() + _WORTH_OF_SURE_ROWS
+    return (1 - sure * result._answer.leads()) ** 3 + _WORTH_OF_SURE_ROWS
 
 
 def _coordinates(result: Result, random_state: int) -> np.ndarray:
-    """Where rows lie in the graph and, if there are features, in space: each with variance 1."""
+    """Where rows lie in the graph and, if there are features, in space, which counts double."""
     parts = [smooth_coordinates(result.graph, _N_DIMS, random_state) * np.float32(_N_DIMS**-0.5)]
     if result._data.embedding is not None:
-        parts.append(result._data.embedding[:, :_N_DIMS])
+        parts.append(2 * result._data.embedding[:, :_N_DIMS])
     return np.hstack(parts, dtype=np.float32)
 
 
 def _cover(
-    near: np.ndarray, squares: np.ndarray, uncovered: np.ndarray, weights: np.ndarray, n: int
+    near: np.ndarray, distances: np.ndarray, uncovered: np.ndarray, weights: np.ndarray, n: int
 ) -> list[int]:
     """Greedily pick what most shortens the weighted distances to the nearest label or pick."""
     picked: list[int] = []
 
     def gain(row: int) -> float:
-        return float(np.maximum(uncovered[near[row]] - squares[row], 0) @ weights[near[row]])
+        return float(np.maximum(uncovered[near[row]] - distances[row], 0) @ weights[near[row]])
 
     # Gains only shrink, so a stale one is a bound, and few need working out again.
     queue = sorted((-gain(row), row) for row in range(len(near)))
@@ -78,5 +80,5 @@ def _cover(
             heapq.heappush(queue, (fresh, row))
         else:
             picked.append(row)
-            uncovered[near[row]] = np.minimum(uncovered[near[row]], squares[row])
+            uncovered[near[row]] = np.minimum(uncovered[near[row]], distances[row])
     return picked

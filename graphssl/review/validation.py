@@ -14,7 +14,7 @@ from graphssl.propagation.folds import class_weights, hold_out, stratified_folds
 from graphssl.review.baseline import labels_only
 from graphssl.review.subject import result_of
 
-_FEWEST = 25  # hidden labels
+_FEWEST, _LEAST_WORTH = 25, 20  # hidden labels, before and after weighting
 _MOST_UNTESTABLE = 0.25  # the share of rows that may be in classes with fewer than three labels
 
 
@@ -99,6 +99,9 @@ def validate(
     rows, guessed = held.rows[counted], held.guessed[counted]
     given, n_classes = labels.codes[rows], len(labels.classes)
     weights = class_weights(given, guessed, result._answer.codes, n_classes)[given]
+    worth = weights.sum() ** 2 / (weights**2).sum()  # as a number of labels drawn at random
+    if worth < _LEAST_WORTH:
+        return Validation(None, reason="the largest classes have too few labels to say.")
     correct = guessed == given
     accuracy = float(np.average(correct, weights=weights))
     scores = {
@@ -108,7 +111,7 @@ def validate(
     best = max(scores, key=scores.__getitem__)
     return Validation(
         accuracy,
-        _wilson(accuracy, weights.sum() ** 2 / (weights**2).sum()),
+        _wilson(accuracy, worth),
         "",
         _per_class(labels, given, guessed, weights),
         float(scores[best]),
