@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphssl.auto.components import principal_axes, project, sample_rows
+from graphssl.base.components import principal_axes, project, sample_rows
 from graphssl.base.features import rows_per_piece
 from graphssl.base.threads import in_pieces
 

@@ -8,7 +8,7 @@ neighbours disagree with each other.
 import numpy as np
 import scipy.sparse as sp
 
-from graphssl.auto.components import principal_axes, project, sample_rows
+from graphssl.base.components import principal_axes, project, sample_rows
 from graphssl.base.features import Matrix, rows_per_piece
 from graphssl.base.labels import Labels
 from graphssl.base.scores import row_sums, softmax

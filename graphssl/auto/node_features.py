@@ -4,8 +4,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from graphssl.auto.columns import fit_columns
-from graphssl.auto.components import principal_axes, project, sample_rows
 from graphssl.auto.discriminant import embed
+from graphssl.base.components import principal_axes, project, sample_rows
 from graphssl.base.features import Matrix
 from graphssl.graph.builders import knn_graph
 from graphssl.graph.graph import Graph

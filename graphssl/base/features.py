@@ -86,7 +86,10 @@ def _as_numbers(X: Any, name: str) -> np.ndarray:
         if X.dtype.kind == "O":
             X = X.astype(np.float64)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must be rows of numbers, all of one length ({error}).") from None
+        raise ValueError(
+            f"{name} must be rows of numbers, all of one length ({error}). Tables with text are "
+            "encoded by propagate, regress and the graph estimators; elsewhere, encode them first."
+        ) from None
     _check_real(X.dtype, name)
     return X
 

@@ -12,8 +12,9 @@ import numpy as np
 from graphssl.base.rows import aligned, library_of
 
 _MINUS_ONE_AS_TEXT = ("-1", "-1.0")  # what NumPy makes of -1 among strings
-_SUSPECT_NAMES = {"unknown", "unlabeled", "unlabelled", "unassigned", "missing", "?"}
+_SUSPECT_NAMES: set[Any] = {"unknown", "unlabeled", "unlabelled", "unassigned", "missing", "?"}
 _SUSPECT_NAMES |= {"na", "n/a", "nan", "none", "null", "<na>"}
+_SUSPECT_NAMES |= {-99, -100, -999, -9999, 2**8 - 1, 2**16 - 1, 2**32 - 1}  # the last: -1, unsigned
 
 
 class _Auto:
@@ -180,11 +181,13 @@ def _find_missing(distinct: list[Any], codes: np.ndarray, unlabeled: Any) -> tup
             )
         missing |= minus_one
         commonest = distinct[counts.argmax()]
-        suspect = isinstance(commonest, str) and commonest.strip().lower() in _SUSPECT_NAMES
+        commonest = commonest.item() if isinstance(commonest, np.generic) else commonest
+        name = commonest.strip().lower() if isinstance(commonest, str) else commonest
+        suspect = not missing[counts.argmax()] and name in _SUSPECT_NAMES
         if suspect and 2 * counts.max() > len(codes):
             raise ValueError(
-                f"Most rows are labelled {str(commonest)!r}. If that means they have no label, "
-                f"pass unlabeled={str(commonest)!r}; if it is a class, pass unlabeled=None."
+                f"Most rows are labelled {commonest!r}. If that means they have no label, "
+                f"pass unlabeled={commonest!r}; if it is a class, pass unlabeled=None."
             )
     return missing, distinct[np.argmax(counts * missing)] if missing.any() else AUTO
 

@@ -1,6 +1,7 @@
 """A column of labels as people type them, made into y, and answers spelled the same way."""
 
 import re
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,9 @@ from graphssl.cli.messages import listed, note
 from graphssl.cli.numbers import GAPS
 from graphssl.cli.sheet import as_text, folded, is_text
 
-_NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,17})([.,]\d+)?")
+_NUMBER = re.compile(
+    r"[-+]?(0|[1-9]\d{0,17})([.,]\d+([eE][-+]\d\d)?)?"
+)  # the last as numpy.savetxt
 _DOUBTFUL = {*GAPS, "unknown", "unlabeled", "unlabelled"}
 
 
@@ -74,5 +77,5 @@ def read_label_column(
 
 
 def _number(cell: str) -> int | float:
-    whole, _, fraction = cell.replace(",", ".").partition(".")
-    return float(f"{whole}.{fraction}") if fraction.strip("0") else int(whole)
+    number = Decimal(cell.replace(",", "."))
+    return int(number) if number == int(number) else float(number)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphssl.auto.components import sample_rows
+from graphssl.base.components import sample_rows
 from graphssl.base.features import Matrix
 from graphssl.base.scores import row_sums
 from graphssl.base.threads import in_pieces

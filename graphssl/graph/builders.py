@@ -1,13 +1,16 @@
 """From rows to a graph: nearest neighbours, a radius, or all pairs."""
 
-from typing import Any
+import functools
+from collections.abc import Callable
+from typing import Any, Concatenate, ParamSpec
 
 import numpy as np
 import scipy.sparse as sp
 
-from graphssl.base.errors import check_count, check_number
+from graphssl.base.errors import check_count, check_number, warn
 from graphssl.base.features import check_features
 from graphssl.base.progress import stage
+from graphssl.base.rows import index_of
 from graphssl.base.threads import in_pieces, thread_limit
 from graphssl.graph.adjacency import Adjacency, assemble, find_components, inverse_of, renumber
 from graphssl.graph.graph import Graph
@@ -22,10 +25,31 @@ from graphssl.neighbors.tree import check_edges_fit, pairs_within
 from graphssl.shards.build import Resources, search_shards
 from graphssl.shards.sources import open_shards
 
+P = ParamSpec("P")
 _BRIDGE = 0.005  # of the mean weight
+_UNDERFLOW = 745  # exp(−x) is zero beyond this
 _LIGHTEST_PAIR = 1e-9  # in an adaptive all-pairs graph
 
 
+def _keeps_index(
+    build: Callable[Concatenate[Any, P], Graph],
+) -> Callable[Concatenate[Any, P], Graph]:
+    """Name the nodes after a frame's index, so that a Series of labels still pairs by it."""
+
+    @functools.wraps(build)
+    def named(X: Any, *args: P.args, **options: P.kwargs) -> Graph:
+        graph, index = (
+            build(X, *args, **options),
+            X.index if isinstance(X, Neighbors) else index_of(X),
+        )
+        if index is not None and index.is_unique:
+            graph.names = index.tolist()
+        return graph
+
+    return named
+
+
+@_keeps_index
 def knn_graph(
     X: Any,
     k: int = 10,
@@ -68,6 +92,7 @@ def knn_graph(
         )
 
 
+@_keeps_index
 def epsilon_graph(
     X: Any,
     eps: float,
@@ -90,6 +115,7 @@ def epsilon_graph(
         return _graph_of(pairs, order)
 
 
+@_keeps_index
 def rbf_graph(
     X: Any, gamma: float | None = None, *, metric: Any = "euclidean", n_jobs: int | None = None
 ) -> Graph:
@@ -162,6 +188,15 @@ def _textbook_graph(lists: Neighbors, k: int, gamma: float, mutual: bool) -> Gra
         edges = knn_edges(
             near, squares, near.shape[1], mutual, lambda p: np.exp(-rate * p.squares.astype(float))
         )
+        if (
+            squares.size
+            and rate * float(np.median(squares[:: 1 + len(near) // 999, 0])) > _UNDERFLOW
+        ):
+            warn(
+                f"gamma={gamma:g} is so large for X's distances that most weights are zero, and "
+                "most rows will stay unknown. Lower gamma, or leave it out.",
+                UserWarning,
+            )
         return Graph.from_layout(Layout.of(assemble(len(near), edges, np.float64)), lists.recall)
 
 

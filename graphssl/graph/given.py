@@ -46,6 +46,8 @@ def read_edges(
     """An edge list as a matrix, and its nodes' names unless they are row numbers."""
     if not hasattr(edges, "shape"):
         edges = list(edges)
+        if edges and isinstance(edges[0][-1], dict):
+            raise ValueError("These edges carry NetworkX attributes. Use Graph.from_networkx(G).")
         plain = all(isinstance(end, int | np.integer) for edge in edges for end in edge[:2])
         edges = np.array(edges) if plain else _object_rows(edges)
     table = np.asarray(edges)

@@ -56,6 +56,8 @@ class ConstrainedKMeans(ClusterMixin, KMeansBase):
             ImpossibleConstraintsError: No clustering meets them.
             SearchLimitError: None was found within `max_backtracks`.
         """
+        if y is not None and np.shape(y)[1:] == (2,):
+            raise ValueError("y is ignored. Pass pairs by name, as must_link= or cannot_link=.")
         stopping, count = self._stopping(), check_count("n_clusters", self.n_clusters)
         n_init = check_count("n_init", self.n_init)
         max_backtracks = check_count("max_backtracks", self.max_backtracks, least=0)

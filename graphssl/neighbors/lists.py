@@ -6,6 +6,7 @@ import numpy as np
 
 from graphssl.base.errors import check_count
 from graphssl.base.features import check_features
+from graphssl.base.rows import index_of
 from graphssl.base.threads import thread_limit
 from graphssl.neighbors.copies import Copies, restore_copies
 from graphssl.neighbors.search import Search, search
@@ -24,6 +25,8 @@ class Neighbors:
         recall: The share of true neighbours found, measured on a sample: 1 for an exact search,
             None for given lists.
     """
+
+    index: Any = None  # of the frame that was searched
 
     def __init__(self, indices: Any, distances: Any) -> None:
         self.indices, self.distances = _tidy(np.asarray(indices), np.asarray(distances, np.float64))
@@ -66,10 +69,12 @@ def nearest_neighbors(
         exact: Insist on exact or approximate search. By default X's size and shape decide.
     """
     with thread_limit(n_jobs):
-        X = check_features(X)
+        index, X = index_of(X), check_features(X)
         k = min(check_count("k", k), X.shape[0] - 1)
         found = search(X, max(k, 1), metric, exact, random_state, keep_blank=metric != "cosine")
-        return lists_of(found, k)
+        lists = lists_of(found, k)
+    lists.index = index
+    return lists
 
 
 def lists_of(found: Search, k: int) -> Neighbors:

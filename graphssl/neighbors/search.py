@@ -14,6 +14,7 @@ from graphssl.neighbors.copies import Copies, find_copies
 from graphssl.neighbors.exact import Found, exact_neighbors, nearest_in, without_self
 from graphssl.neighbors.libraries import descend, exact_by_library
 from graphssl.neighbors.panels import pack
+from graphssl.neighbors.sketch import sketched_neighbors
 from graphssl.neighbors.space import NATIVE_METRICS, Frame, blank_rows, fit_frame
 from graphssl.neighbors.sparse import build_postings, nearest_sparse, sparse_work
 from graphssl.neighbors.tree import tree_neighbors
@@ -105,4 +106,4 @@ def _dispatch(
         return found, 1.0, order
     if exact or (exact is None and n <= _SMALL):
         return exact_neighbors(points, k), 1.0, None
-    return approximate_neighbors(points, k, vital, rng)
+    return sketched_neighbors(points, k, vital, rng) or approximate_neighbors(points, k, vital, rng)

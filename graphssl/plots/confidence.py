@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy.stats import binomtest
 
-from graphssl.plots.style import ACCENT, GREY, new_axes
+from graphssl.plots.style import ACCENT, GREY, check_result, new_axes
 from graphssl.propagation.result import Result
 from graphssl.review.validation import Validation, validate
 
@@ -14,6 +14,7 @@ _LABELS_PER_POINT, _MOST_POINTS = 15, 10
 
 def plot_confidence(result: Result, *, ax: Axes | None = None) -> Axes:
     """Draw a histogram of confidence over the rows that had no label."""
+    check_result(result)
     confidence = np.clip(result.confidence[result._given.codes < 0], 0, 1)
     counts, edges = np.histogram(confidence, 20, (0, 1))
     ax = new_axes(ax, (5, 4))

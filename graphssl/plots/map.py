@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from graphssl.base.features import check_features
 from graphssl.plots.positions import map_positions
-from graphssl.plots.style import INK, add_legend, class_colors, new_axes, row_colors
+from graphssl.plots.style import INK, add_legend, check_result, class_colors, new_axes, row_colors
 from graphssl.propagation.result import Result
 
 _MOST_DOTS = 20_000  # beyond this, rows are averaged into pixels
@@ -23,6 +23,7 @@ def plot_map(
     Args:
         positions: An (x, y) for each row. By default they come from `map_positions`.
     """
+    check_result(result)
     n = len(result.codes)
     if positions is None:
         positions = map_positions(result.graph, n_jobs=result._n_jobs)

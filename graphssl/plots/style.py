@@ -16,6 +16,13 @@ _PALETTE = "#3b6fb6 #f28e2b #2a9d54 #d6393a #8e5bbf #8c564b #e874bd #17b3c9 #b5b
 _MOST_NAMES = 20
 
 
+def check_result(result: Any) -> None:
+    if not isinstance(result, Result):
+        raise TypeError(
+            f"Expected a Result, or a classifier's result_; got {type(result).__name__}."
+        )
+
+
 def new_axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
     if ax is not None:
         return ax

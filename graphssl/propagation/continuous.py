@@ -184,6 +184,13 @@ def read_numbers(values: Any, n: int, names: Any) -> np.ndarray:
         raise ValueError(
             f"Column {empty.argmax()} of values has no known value. Give at least one."
         )
+    if (
+        numbers.ndim == 1
+        and not np.isnan(numbers).any()
+        and np.mean(numbers == -1) > 0.5
+        and len(np.unique(numbers)) > 3
+    ):
+        raise ValueError("Most values are -1 and none is NaN. Mark unknown values with NaN.")
     return numbers
 
 

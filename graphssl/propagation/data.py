@@ -75,7 +75,7 @@ class Source:
                     "k, metric and gamma build a graph from features, and X is a graph already."
                 )
         elif isinstance(self.data, Neighbors):
-            self.n, self.names = len(self.data.indices), None
+            self.n, self.names = len(self.data.indices), self.data.index
         elif is_table(X) and not is_sparse_table(X):
             self.data = Table(X)
             self.n, self.names = self.data.n, self.data.index
@@ -103,7 +103,8 @@ class Source:
             return plain_values(y)
         if self.networkx is None:
             raise ValueError(
-                f"y is the text {y!r}, but X has no columns or node attributes to look it up in."
+                f"y is the text {y!r}, which can name a column only if X is a table in memory, "
+                "or an attribute if it is a NetworkX graph. Pass the labels themselves."
             )
         values = {node: data[y] for node, data in self.networkx.nodes(data=True) if y in data}
         if not values:

@@ -12,7 +12,7 @@ from graphssl.solvers.linear import Stopping, System, Targets, solve
 class Explanation(NamedTuple):
     """Labelled rows, the most influential first."""
 
-    rows: np.ndarray
+    rows: np.ndarray  # positions
     labels: Any
     influence: np.ndarray  # each one's share of the influence of all labelled rows
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from graphssl.auto.method import auto
 from graphssl.base.errors import ConvergenceWarning, check_choice, check_count, check_number, warn
@@ -39,7 +40,6 @@ class Answer:
     from_sources: bool  # whether labels acted as sources, not as fixed values
     sharpness: float | None = None  # turns signed scores into log-odds
     boosts: np.ndarray | None = None  # for each class, from the priors
-    pinned: np.ndarray | None = None  # rows whose class is settled, whatever their scores
     codes: np.ndarray = field(init=False)  # -1 where unreached
 
     def shares(self, rows: Any) -> np.ndarray:
@@ -49,8 +49,6 @@ class Answer:
             np.maximum(scores, 0) if self.sharpness is None else softmax(scores * self.sharpness)
         )
         shares = shares if self.boosts is None else shares * self.boosts
-        if self.pinned is not None and (pinned := self.pinned[rows]).any():
-            shares[pinned, self.codes[rows][pinned]] += shares[pinned].sum(axis=1)
         totals = row_sums(shares)
         return np.divide(
             shares, totals, out=np.full_like(shares, 1 / shares.shape[1]), where=totals > 0
@@ -89,6 +87,8 @@ class Recipe:
                 targets = Targets.of_classes(labels.rows, labels.given, len(labels.classes))
                 solution = SOLVERS[self.method](layout, targets, self.stop, start, **self.options)
                 notes, from_sources = [], self.method in ("poisson", "spreading")
+            if layout.twins is not None:
+                _settle_copies(solution.scores, layout.twins, labels)
             answer = Answer(solution, layout.reached_from(labels.rows), notes, from_sources)
             answer.codes, leads = top_two(solution.scores)
             ties = np.flatnonzero(leads == 0)
@@ -100,8 +100,6 @@ class Recipe:
                 answer.sharpness = 2 / (float(np.median(leads[answer.reached])) or 1.0)
             if priors is not None:
                 _normalise_class_mass(answer, priors, answer.reached & (labels.codes < 0))
-            if layout.twins is not None:
-                _pin_copies(answer, layout.twins, labels)
             answer.codes[~answer.reached] = -1
         return answer
 
@@ -157,14 +155,18 @@ def read_priors(priors: Any, labels: Labels) -> np.ndarray | None:
     return shares / shares.sum()
 
 
-def _pin_copies(answer: Answer, twins: np.ndarray, labels: Labels) -> None:
-    """Unlabelled copies of labelled rows that agree take their label, as those rows do."""
-    lowest, highest = np.full(twins.max() + 2, len(labels.classes)), np.full(twins.max() + 2, -1)
-    np.minimum.at(lowest, twins[labels.rows], labels.given)
-    np.maximum.at(highest, twins[labels.rows], labels.given)
-    agreed = np.where(lowest == highest, highest, -1)[twins]
-    answer.pinned = (agreed >= 0) & (agreed != answer.codes) & (labels.codes < 0) & (twins >= 0)
-    answer.codes[answer.pinned] = agreed[answer.pinned]
+def _settle_copies(scores: np.ndarray, twins: np.ndarray, labels: Labels) -> None:
+    """Unlabelled copies of labelled rows follow those labels' vote, where the scores would not."""
+    sets, voter = np.unique(twins[labels.rows], return_inverse=True)
+    rows = np.flatnonzero(np.isin(twins, sets) & (labels.codes < 0) & (twins >= 0))
+    ballots = sp.csr_array(
+        (np.ones(len(voter)), (voter, labels.given)), (len(sets), scores.shape[1])
+    )
+    votes = ballots[np.searchsorted(sets, twins[rows])]
+    contested = np.diff(votes.indptr) > 1
+    amiss = contested | (scores[rows].argmax(axis=1) != votes.indices[votes.indptr[:-1]])
+    tallies = votes[np.flatnonzero(amiss)].toarray()
+    scores[rows[amiss]] = tallies / row_sums(tallies)
 
 
 def _normalise_class_mass(answer: Answer, priors: np.ndarray, open_rows: np.ndarray) -> None:

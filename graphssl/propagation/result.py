@@ -97,8 +97,10 @@ class Result:
         return self.graph.smoothness(self.scores, n_jobs=self._n_jobs)
 
     def explain(self, row: Any, n: int = 5) -> Explanation:
-        """The n labelled rows that most drove the answer for `row`, a position or a name."""
-        (at,) = rows_of(row, self.graph.names, len(self.scores))
+        """The n labelled rows that most drove the answer for `row`, a position or a node's name."""
+        at, *others = rows_of(row, self.graph.names, len(self.scores))
+        if others:
+            raise ValueError("explain takes one row at a time.")
         with thread_limit(self._n_jobs):
             shares = influence_on(
                 at, self.graph.layout, self._given.rows, self._answer.from_sources

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import scipy.sparse as sp
 
-from graphssl.auto.components import sample_rows
+from graphssl.base.components import sample_rows
 from graphssl.base.labels import Labels
 from graphssl.neighbors.search import nearest_between
 from graphssl.propagation.data import Prepared

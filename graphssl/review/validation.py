@@ -76,7 +76,7 @@ def validate(
     Args:
         groups: Each row's batch or donor. Whole groups are then hidden together, so the estimate
             is for a group that has no labels.
-        exclude: Labelled rows to use but not to score, such as actively chosen ones.
+        exclude: Positions of labelled rows to use but not to score, such as actively chosen ones.
         folds: How many folds; by default 10, or 5 on large graphs.
     """
     n_folds = None if folds is None else check_count("folds", folds, 2)
@@ -84,7 +84,7 @@ def validate(
     labels, data, n = result._given, result._data, len(result.scores)
     scored = labels.rows
     if exclude is not None:
-        scored = np.setdiff1d(scored, rows_of(exclude, data.graph.names, n))
+        scored = np.setdiff1d(scored, rows_of(exclude, None, n))
     n_folds = n_folds or (10 if n < LARGE else 5)
     if groups is None:
         hidden = stratified_folds(labels, scored, n_folds, 0)

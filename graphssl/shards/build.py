@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from graphssl.auto.components import sample_rows
+from graphssl.base.components import sample_rows
 from graphssl.base.errors import check_count
 from graphssl.base.features import MAX_ROWS
 from graphssl.base.jit import kernel

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from graphssl.auto.columns import fit_columns
-from graphssl.auto.components import principal_axes
+from graphssl.base.components import principal_axes
 from graphssl.neighbors.kmeans import assign, fit_centres
 from graphssl.neighbors.space import NATIVE_METRICS, blank_rows, fit_frame
 from graphssl.shards.tasks import Plan, place
@@ -39,8 +39,8 @@ def check_graph_fits(n: int, k: int, limit: float) -> None:
     needed = _BASE_BYTES + _GRAPH_BYTES * n * k
     if needed > limit:
         raise MemoryError(
-            f"The graph of {n:,} rows takes about {needed / 1e9:.2f} GB to build and solve, and "
-            f"the memory limit is {limit / 1e9:.2f} GB. Raise memory_limit, or lower k."
+            f"The graph of {n:,} rows takes about {needed / 1e9:.2f} GB with Python itself, and "
+            f"the memory limit is {limit / 1e9:.3g} GB. Raise memory_limit, or lower k."
         )
 
 

@@ -70,6 +70,11 @@ def _list_files(X: Any) -> list[Path]:
 
 
 def _open_file(path: Path) -> Shards:
+    if path.suffix.lower() in (".csv", ".tsv", ".txt", ".npz", ".xlsx"):
+        raise ValueError(
+            f"Only .npy and Parquet files are read by path. Load {path} first, with "
+            "pandas.read_csv or numpy.load, or use the graphssl command."
+        )
     try:
         if path.suffix.lower() == ".parquet":
             return _open_parquet(path)

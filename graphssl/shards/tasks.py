@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphssl.auto.columns import Columns
-from graphssl.auto.components import project
+from graphssl.base.components import project
 from graphssl.base.errors import RecallWarning
 from graphssl.base.features import check_features
 from graphssl.neighbors.copies import find_copies, fingerprints

@@ -7,8 +7,8 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from graphssl import Graph, propagate
 from graphssl.auto.columns import fit_columns
-from graphssl.auto.components import principal_axes
 from graphssl.auto.discriminant import fit_discriminant
+from graphssl.base.components import principal_axes
 from graphssl.bench.datasets import embeddings, few_labels, rings
 
 

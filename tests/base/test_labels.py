@@ -80,6 +80,7 @@ def test_naming_the_marker_frees_minus_one():
         ([-1] * 5, "no label at all"),
         ([-1, 0, 1, np.nan, np.nan], "unlabeled="),
         (["a", "b", "Unknown", "Unknown", "Unknown"], "unlabeled='Unknown'"),
+        (np.uint8([0, 1, 255, 255, 255]), "unlabeled=255"),
         ([0.5, 1, np.nan, np.nan, np.nan], "regress"),
         ([0, 1], "2 entries.*5 rows"),
         (np.eye(5), "one label for each row"),
@@ -98,6 +99,8 @@ def test_a_series_is_matched_by_index_never_by_position(blobs):
     partial = pd.Series(np.where(np.arange(60) % 30 == 0, y, -1), index=frame.index)
     labels = graphssl.propagate(frame, partial[::-1]).labels
     pd.testing.assert_series_equal(labels, pd.Series(y, index=frame.index))
+    for built in graphssl.knn_graph(frame), graphssl.nearest_neighbors(frame):
+        pd.testing.assert_series_equal(graphssl.propagate(built, partial[::-1]).labels, labels)
     with pytest.raises(ValueError, match="index"):
         graphssl.propagate(frame, partial.reset_index(drop=True))
 

@@ -89,6 +89,13 @@ def test_array_with_a_label_file(run, load, name, text, more):
     assert [row[-2] for row in load("out.csv")[1:]] == ["red fox"] * 4 + ["blue jay"] * 4
 
 
+def test_labels_written_by_savetxt(run, load):
+    np.save("X.npy", np.array([0, 1, 2, 3, 50, 51, 52, 53.0]))
+    np.savetxt("y.txt", [0, -1, -1, -1, 12, -1, -1, -1])
+    assert run("label X.npy --labels y.txt -k 3 -o out.csv").status == 0
+    assert [float(row[-2]) for row in load("out.csv")[1:]] == [0] * 4 + [12] * 4
+
+
 def test_labels_as_an_array_beside_a_table(run, rows, save, load):
     save("features.csv", [row[1:3] for row in rows])
     np.save("y.npy", np.array([10, 2] * 3 + [-1] * 114))

@@ -87,6 +87,16 @@ def test_approximate_search_reports_its_true_recall(metric):
     assert (np.diff(np.sort(nn.indices)) > 0).all()
 
 
+@pytest.mark.parametrize("faint", [0.05, 1.0])
+def test_wide_rows_keep_their_recall_whether_or_not_components_serve(faint):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((9000, 4)) @ rng.standard_normal((4, 300)) * 3
+    X += faint * rng.standard_normal(X.shape)
+    nn = nearest_neighbors(X)
+    assert min(nn.recall, recall_of(nn, X, np.arange(300))) > 0.95
+    assert_allclose(nn.distances[0], np.linalg.norm(X[nn.indices[0]] - X[0], axis=1), 1e-4)
+
+
 @pytest.mark.parametrize("n_tiny", [40, 5000])
 def test_a_minute_cluster_is_not_blurred(n_tiny):
     X, _ = warped_digits(30_000)
