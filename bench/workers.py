@@ -22,17 +22,19 @@ def bytes_sent(dask_worker: Any) -> int:
     return dask_worker.transfer_outgoing_bytes_total
 
 
-def peer(X: Any) -> np.ndarray:
-    return build_knn_graph(X, K + 1, memory_budget_rows=max(10_000, len(X) // 4), random_state=0)[
-        0
-    ].compute()
+def peer(X: Any, spill: int) -> np.ndarray:
+    return build_knn_graph(
+        X, K + 1, memory_budget_rows=max(10_000, len(X) // 4), spill=spill, random_state=0
+    )[0].compute()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
     parser.add_argument("--workers", type=int, nargs="+", default=[1, 2, 4])
-    parser.add_argument("--peer", action="store_true", help="run pynndescent too")
+    parser.add_argument(
+        "--peer", type=int, metavar="SPILL", help="run pynndescent, with this spill"
+    )
     args = parser.parse_args()
     (X, y), rows = load(args.file), []
     partial = few_labels(y, 10)
@@ -54,8 +56,8 @@ def main() -> None:
                 )
                 print(rows[-1], flush=True)
                 if args.peer:
-                    peer(lazy_array(small, 10_000)[:30_000])
-                    seconds, lists = timed(peer, lazy_array(whole))
+                    peer(lazy_array(small, 10_000)[:30_000], args.peer)
+                    seconds, lists = timed(peer, lazy_array(whole), args.peer)
                     recall = sampled_recall(X, lists)
                     print(f"pynndescent, {count} workers: {seconds:.1f} s, recall {recall:.3f}")
     print_table(

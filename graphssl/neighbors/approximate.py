@@ -19,6 +19,7 @@ from graphssl.neighbors.panels import Shortlists, limit, new_shortlists, offer, 
 SAMPLE_SIZE = 400
 MIN_RECALL = 0.9
 _PROBES = (3, 4, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 64, 80, 96, 128)
+_HOPELESS, _HOPELESS_PROBES = 0.5, 40
 _BLURRED = 500.0**2  # within this many grid steps, squared, codes cannot rank neighbours
 _AFFORDABLE = 2e12  # n² × columns up to which exact search rescues a poor recall
 
@@ -35,6 +36,8 @@ def approximate_neighbors(
     no_dearer = 4 * n_probes * CELL_SIZE > len(X)
     if no_dearer or (recall < MIN_RECALL and len(X) * X.size < _AFFORDABLE):
         return exact_neighbors(X, k), 1.0, cells.order()
+    if recall < _HOPELESS:  # no effort would do, and the nearest rows are barely nearer than others
+        n_probes = min(n_probes, _HOPELESS_PROBES)
     order, lists = cells.order(), new_shortlists(len(X), k + 1)
 
     def search(start: int, stop: int) -> None:

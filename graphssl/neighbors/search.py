@@ -70,8 +70,8 @@ def search(
 def report_recall(recall: float) -> None:
     if recall < MIN_RECALL:
         warn(
-            f"Approximate search found only {recall:.0%} of the true neighbours of a sample, even "
-            "at its greatest effort: the rows have little structure for their number of columns. "
+            f"Approximate search found only {recall:.0%} of the true neighbours of a sample: "
+            "the rows have little structure for their number of columns. "
             "Drop irrelevant columns or reduce them with PCA, or pass exact=True.",
             RecallWarning,
         )

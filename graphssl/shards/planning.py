@@ -15,7 +15,7 @@ from graphssl.shards.tasks import Plan, place
 
 N_PROBES = 200
 _BASE_BYTES = 5e8  # the interpreter, the libraries and a batch in flight
-_GRAPH_BYTES = 55  # for each row and each of k neighbours, at the peak of building and solving
+_GRAPH_BYTES = 62  # for each row and each of k neighbours, at the peak of building and solving
 _LARGEST_PART, _SMALLEST_PART, _FEWEST_PARTS = 400_000, 2000, 8
 _GUEST_ROOM = 2.0  # a part's rows, guests included, over its own
 _CENTRES_PER_PART = 48
