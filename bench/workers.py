@@ -12,7 +12,6 @@ import graphssl
 from bench.sets import accuracy, load, print_table
 from bench.timing import timed
 from graphssl.base.progress import timed_stages
-from graphssl.bench.__main__ import peak_memory
 from graphssl.bench.cluster import lazy_array, local_client
 from graphssl.bench.datasets import few_labels
 from graphssl.bench.pipelines import K, sampled_recall
@@ -20,6 +19,11 @@ from graphssl.bench.pipelines import K, sampled_recall
 
 def bytes_sent(dask_worker: Any) -> int:
     return dask_worker.transfer_outgoing_bytes_total
+
+
+def peak_memory() -> int:
+    """On Linux. getrusage would report the parent's peak, which a child inherits."""
+    return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 
 
 def peer(X: Any, spill: int) -> np.ndarray:

@@ -139,6 +139,7 @@ def _open_dask(X: Any) -> Shards:
             "X must be a two-dimensional Dask array of known shape. Use X.compute_chunk_sizes(), "
             "or frame.to_dask_array(lengths=True)."
         )
-    size = 1 + BATCH_VALUES // X.shape[1]
+    # With under five batches, Dask ignores where their pieces lie and sends them whole.
+    size = 1 + min(BATCH_VALUES // X.shape[1], X.shape[0] // 16)
     X = X.rechunk((size if not size // 16 <= max(X.chunks[0]) <= 2 * size else X.chunks[0], -1))
     return Shards(X.shape, lambda: (block.compute() for block in X.blocks), X)
