@@ -10,7 +10,7 @@ from unittest import mock
 
 import numpy as np
 
-from graphssl.shards.sources import BATCH_VALUES
+from graphssl.shards.sources import batch_rows
 
 
 @contextmanager
@@ -41,7 +41,7 @@ def lazy_array(path: Path, size: int | None = None) -> Any:
     import dask.array
 
     X = np.load(path, mmap_mode="r")
-    size = size or 1 + BATCH_VALUES // X.shape[1]
+    size = size or batch_rows(X.shape)
     blocks = [
         dask.array.from_delayed(
             dask.delayed(_read)(path, start, size), X[start : start + size].shape, X.dtype

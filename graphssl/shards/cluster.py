@@ -36,11 +36,11 @@ class Cluster:
     def run(self, plan: Plan) -> tuple[Iterator[Any], Iterator[Any]]:
         shared = _delayed(plan)
         scattered = [_task(tasks.scatter, block, start, shared) for block, start in self.batches]
-        reports = [_delayed(_pick)(arrays, _REPORTED) for arrays in scattered]
+        reports = [_picked(arrays, _REPORTED) for arrays in scattered]
         searched = [
             _task(
                 tasks.search,
-                [_delayed(_pick)(arrays, tasks.keys_of(part)) for arrays in scattered],
+                [_picked(arrays, tasks.keys_of(part)) for arrays in scattered],
                 shared,
             )
             for part in range(plan.n_parts)
@@ -78,6 +78,11 @@ def _on_one_thread(task: Callable[..., Arrays], *args: Any) -> Arrays:
     """Dask already runs a task on each of a worker's threads."""
     with thread_limit(1):
         return task(*args)
+
+
+def _picked(arrays: Any, keys: list[str]) -> Any:
+    """Dask never moves a task of this name to an idle worker, which would take the whole batch."""
+    return _delayed(_pick)(arrays, keys, dask_key_name=f"split-shuffle-{uuid.uuid4().hex}")
 
 
 def _pick(arrays: Arrays, keys: list[str]) -> list[np.ndarray]:

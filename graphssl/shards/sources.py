@@ -133,13 +133,17 @@ def _open_parquet(path: Path) -> Shards:
     return Shards((n, width), partial(batches, 1 + BATCH_VALUES // width))
 
 
+def batch_rows(shape: tuple[int, ...]) -> int:
+    """For a Dask array. Given under five batches, Dask ignores where their pieces lie."""
+    return 1 + min(BATCH_VALUES // shape[1], shape[0] // 16)
+
+
 def _open_dask(X: Any) -> Shards:
     if not hasattr(X, "chunks") or X.ndim != 2 or np.isnan(X.shape).any():
         raise ValueError(
             "X must be a two-dimensional Dask array of known shape. Use X.compute_chunk_sizes(), "
             "or frame.to_dask_array(lengths=True)."
         )
-    # With under five batches, Dask ignores where their pieces lie and sends them whole.
-    size = 1 + min(BATCH_VALUES // X.shape[1], X.shape[0] // 16)
+    size = batch_rows(X.shape)
     X = X.rechunk((size if not size // 16 <= max(X.chunks[0]) <= 2 * size else X.chunks[0], -1))
     return Shards(X.shape, lambda: (block.compute() for block in X.blocks), X)
