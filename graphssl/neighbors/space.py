@@ -71,7 +71,9 @@ def fit_frame(X: Matrix, metric: Any) -> Frame:
     origin = np.sort(sample, axis=0)[len(sample) // 2]
     unit = _unit_for(sample - origin)
     loses_digits = not np.can_cast(X.dtype, np.float32)
-    return Frame(metric, origin if loses_digits or unit != 1 else None, unit, dense)
+    if not loses_digits and unit == 1:
+        return Frame(metric, None, unit, dense)
+    return Frame(metric, origin, _grid_step(sample - origin) or unit, dense)
 
 
 def blank_rows(rows: Matrix, frame: Frame) -> np.ndarray:
@@ -87,6 +89,15 @@ def _unit_for(values: np.ndarray) -> float:
     """1, or for extreme values a power of two, by which division is exact."""
     spread = float(np.abs(values.astype(np.float64)).max(initial=0)) or 1.0
     return 1.0 if _SAFE_SPREAD[0] < spread < _SAFE_SPREAD[1] else 2.0 ** np.ceil(np.log2(spread))
+
+
+def _grid_step(values: np.ndarray) -> float | None:
+    """The step of values on a coarse grid. In steps they are whole, so scaling breaks no ties."""
+    sizes = np.abs(values[values != 0])
+    if sizes.size == 0 or sizes.max() / 4096 > sizes.min():
+        return None
+    steps = sizes / sizes.min()
+    return float(sizes.min()) if np.allclose(steps, steps.round(), 1e-6) else None
 
 
 def _is_plain(X: Matrix) -> bool:
