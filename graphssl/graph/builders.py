@@ -38,10 +38,8 @@ def _keeps_index(
 
     @functools.wraps(build)
     def named(X: Any, *args: P.args, **options: P.kwargs) -> Graph:
-        graph, index = (
-            build(X, *args, **options),
-            X.index if isinstance(X, Neighbors) else index_of(X),
-        )
+        graph = build(X, *args, **options)
+        index = X.index if isinstance(X, Neighbors) else index_of(X)
         if index is not None and index.is_unique:
             graph.names = index.tolist()
         return graph

@@ -82,7 +82,8 @@ def tree_neighbors(X: np.ndarray, k: int) -> tuple[Found, np.ndarray]:
 
     def search(start: int, stop: int) -> None:
         lists, own = new_shortlists(stop - start, k + 1), order[start:stop]
-        _nearest(start, stop, tree, lists, *_workspace(), ONE_WAY, new_scratch())
+        queries = np.empty(LEAF, np.int32)
+        _nearest(start, stop, tree, lists, *_workspace(), queries, ONE_WAY, new_scratch())
         rows[own], squares[own] = without_self(*lists.found(), own)
 
     in_pieces(search, len(X), _piece(X), title="Finding neighbours")
@@ -124,9 +125,9 @@ def _piece(X: np.ndarray) -> int:
     return LEAF * max(1, 256 // X.shape[1])
 
 
-def _workspace() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A stack of nodes, the limit of each of a leaf's rows, and a list of those rows."""
-    return np.empty(128, np.int64), np.empty(LEAF, np.float32), np.empty(LEAF, np.int32)
+def _workspace() -> tuple[np.ndarray, np.ndarray]:
+    """A stack of nodes, and the limit of each of a leaf's rows."""
+    return np.empty(128, np.int64), np.empty(LEAF, np.float32)
 
 
 @kernel
@@ -238,7 +239,6 @@ def _within(
     squares: np.ndarray,
     stack: np.ndarray,
     limits: np.ndarray,
-    _: np.ndarray,
     scratch: np.ndarray,
 ) -> None:
     """Advance each row's cursor once for each row in range, and record them if there is room."""

@@ -67,9 +67,8 @@ class Operator:
 
     def multiply(self, block: np.ndarray) -> np.ndarray:
         """Put the matrix times `block` in q, and return their column-wise product."""
-        return self._summing(blocks.multiply, self.graph, self.shift, self.inverse, block, self.q)[
-            0
-        ]
+        sums = self._summing(blocks.multiply, self.graph, self.shift, self.inverse, block, self.q)
+        return sums[0]
 
     def precondition(self) -> np.ndarray:
         """Put the preconditioned residual z in q, and return z·r and z·(the old q)."""
