@@ -14,7 +14,7 @@ from bench.sets import print_table
 from bench.timing import timed
 from graphssl.base.threads import in_pieces
 from graphssl.bench.datasets import noise, warped_digits
-from graphssl.neighbors.codes import encode, fit_grid
+from graphssl.neighbors.codes import encode, fit_grids
 from graphssl.neighbors.exact import nearest_in
 from graphssl.neighbors.panels import pack
 from graphssl.solvers.multilevel import Operator
@@ -37,7 +37,8 @@ def main() -> None:
     square, X = np.ones((3000, 3000), np.float32), noise(50_000, width=128)[0]
     arithmetic = rate(3000**3, np.matmul, square, square)
     rows = []
-    for title, points, limit in ("float32", X, 1), ("16-bit", encode(X, fit_grid(X)), 2):
+    coarse, fine = (encode(X, grid) for grid in fit_grids(X))
+    for title, points, limit in ("float32", X, 1), ("16-bit", fine, 2), ("7-bit", coarse, 4):
         speed = rate(2000 * X.size, nearest_in, pack(points), points[:2000], 11)
         rows.append(
             [f"Distances and lists, {title}", speed, limit * arithmetic, "G multiply-adds/s"]

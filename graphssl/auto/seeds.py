@@ -9,8 +9,8 @@ import numpy as np
 
 from graphssl.base.labels import Labels
 from graphssl.base.scores import top_two
+from graphssl.base.sorting import group_by
 from graphssl.graph.layout import Layout
-from graphssl.neighbors.kmeans import group_by
 from graphssl.solvers.linear import Solution, Stopping, System, Targets, solve
 
 SCREENING = 0.002  # a source's influence lasts about 500 steps

@@ -69,6 +69,16 @@ def rows_per_piece(X: np.ndarray) -> int:
     return 1 + (1 << 19) // max(1, int(np.prod(X.shape[1:])))
 
 
+def take_rows(X: Matrix, rows: np.ndarray) -> Matrix:
+    """X[rows], on all threads."""
+    if sp.issparse(X):
+        return X[rows]
+    taken = np.empty((len(rows), *X.shape[1:]), X.dtype)
+    # Without a mode that cannot fail, `take` writes to a buffer first.
+    in_pieces(lambda a, b: X.take(rows[a:b], 0, taken[a:b], "clip"), len(rows), rows_per_piece(X))
+    return taken
+
+
 def looks_like_graph(X: Matrix) -> bool:
     """Whether X is square and non-negative with a constant diagonal, as W and distances are."""
     if X.shape[0] != X.shape[1] or X.shape[0] < 2:

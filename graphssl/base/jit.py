@@ -52,6 +52,6 @@ def _digest(module: str) -> int:
     imported = {
         value.__module__ for value in vars(sys.modules[module]).values() if is_jitted(value)
     }
-    files = [Path(__file__).with_name("simd.py")]
+    files = [Path(__file__).with_name(name) for name in ("simd.py", "distances.py")]
     files += [Path(str(sys.modules[name].__file__)) for name in sorted(imported - {module})]
     return zlib.crc32(b"".join(file.read_bytes() for file in files))

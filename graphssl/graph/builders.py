@@ -11,8 +11,10 @@ from graphssl.base.errors import check_count, check_number, warn
 from graphssl.base.features import check_features
 from graphssl.base.progress import stage
 from graphssl.base.rows import index_of
+from graphssl.base.sorting import inverse_of
 from graphssl.base.threads import in_pieces, thread_limit
-from graphssl.graph.adjacency import Adjacency, assemble, find_components, inverse_of, renumber
+from graphssl.graph.adjacency import Adjacency, assemble, renumber
+from graphssl.graph.connectivity import find_components
 from graphssl.graph.graph import Graph
 from graphssl.graph.joins import bridges, ties
 from graphssl.graph.layout import Layout
@@ -219,4 +221,4 @@ def _graph_of(pairs: Adjacency, order: np.ndarray | None) -> Graph:
     if order is None or not pairs.weights.all():  # the door mends rounding and drops zeros
         return Graph(sp.csr_array(pairs.to_scipy()))
     graph = renumber(pairs, order)
-    return Graph.from_layout(Layout(graph, order, find_components(graph)))
+    return Graph.from_layout(Layout(graph, order))

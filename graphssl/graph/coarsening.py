@@ -6,12 +6,14 @@ import numpy as np
 
 from graphssl.base.jit import kernel
 from graphssl.base.simd import peek
+from graphssl.base.sorting import sort_by
 from graphssl.base.threads import in_pieces
 from graphssl.graph.adjacency import Adjacency, edgeless
-from graphssl.neighbors.kmeans import sort_by
+from graphssl.graph.connectivity import Components
 
 COARSEST = 96  # nodes: few enough to invert a matrix
 _SHRINKAGE = 5  # by which the graph must have shrunk to pay for steps on it
+_RUN = 2048  # nodes
 _STRONG = 0.2  # of a node's heaviest edge
 
 
@@ -35,7 +37,7 @@ def coarsen(graph: Adjacency, degrees: np.ndarray) -> list[Level]:
     while graph.n > COARSEST and len(graph.targets):
         parent, heaviest = np.full(graph.n, -1, np.int32), np.empty(graph.n, graph.weights.dtype)
         in_pieces(_find_heaviest, graph.n, graph.piece, graph, heaviest)
-        merge = merge_by(parent, _group_nodes(graph, heaviest, _STRONG, parent))
+        merge = _merge_by(parent, _group_nodes(graph, heaviest, _STRONG, parent))
         size = len(graph.targets) + graph.n
         if size * _SHRINKAGE <= last_size:
             levels.append(Level(graph, degrees, merge, True))
@@ -47,7 +49,21 @@ def coarsen(graph: Adjacency, degrees: np.ndarray) -> list[Level]:
     return [*levels, Level(graph, degrees, None)]
 
 
-def merge_by(parent: np.ndarray, n_parents: int) -> Merge:
+def by_components(finest: Level, components: Components) -> list[Level]:
+    """Levels that end in a node for each component. Short runs come between, for threads to sum."""
+    graph, dtype = finest.graph, finest.graph.weights.dtype
+    members, bounds = sort_by(components.of, components.n)
+    bounds, run = np.union1d(bounds, np.arange(0, graph.n, _RUN)), np.empty(graph.n, np.int32)
+    run[members] = np.repeat(np.arange(len(bounds) - 1, dtype=np.int32), np.diff(bounds))
+    runs = _merge_by(components.of[members[bounds[:-1]]], components.n)
+    return [
+        finest._replace(merge=Merge(run, members, bounds)),
+        Level(edgeless(len(runs.parent), dtype), np.bincount(run, finest.degrees), runs),
+        Level(edgeless(components.n, dtype), np.zeros(components.n), None),
+    ]
+
+
+def _merge_by(parent: np.ndarray, n_parents: int) -> Merge:
     return Merge(parent, *sort_by(parent, n_parents))
 
 
@@ -61,7 +77,7 @@ def _contract(graph: Adjacency, merge: Merge) -> Adjacency:
         used = _sum_edges(start, stop, graph, merge, np.zeros(n, np.int32), part)
         return part.targets[1:used].copy(), part.weights[1:used].copy()
 
-    targets, weights = zip(*in_pieces(contract, n, max(2048, n // 128)), strict=True)
+    targets, weights = zip(*in_pieces(contract, n, max(1, graph.piece * n // graph.n)), strict=True)
     return Adjacency(np.cumsum(counts), np.concatenate(targets), np.concatenate(weights))
 
 

@@ -24,7 +24,8 @@ def choose_nodes(layout: Layout, rows: np.ndarray | None, hops: int) -> np.ndarr
         return np.arange(layout.graph.n)
     W, chosen = layout.graph.to_scipy(), np.unique(layout.place[rows])
     frontier = chosen
-    for _ in range(min(hops, 2 * layout.components.depth)):
+    while hops and len(frontier):
+        hops -= 1
         frontier = np.setdiff1d(W[frontier].indices, chosen)
         chosen = np.union1d(chosen, frontier)
     return np.sort(layout.order[chosen])

@@ -5,7 +5,8 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from graphssl.base.features import Matrix
-from graphssl.graph.adjacency import Components, Edges
+from graphssl.graph.adjacency import Edges
+from graphssl.graph.connectivity import Components
 from graphssl.neighbors.copies import Copies
 from graphssl.neighbors.search import nearest_between
 

@@ -7,18 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from graphssl.graph.adjacency import (
-    Adjacency,
-    Components,
-    edgeless,
-    find_components,
-    inverse_of,
-    renumber,
-)
-from graphssl.graph.coarsening import Level, coarsen, merge_by
+from graphssl.base.sorting import inverse_of
+from graphssl.base.threads import in_pieces
+from graphssl.graph.adjacency import Adjacency, renumber
+from graphssl.graph.coarsening import Level, by_components, coarsen
+from graphssl.graph.connectivity import Components, breadth_first, depth_from, find_components
 
 LARGE = 30_000  # nodes from which a solve no longer fits in cache
-_SHALLOW = 12  # hops
+_SHALLOW, _DEEP = 12, 72  # hops
 
 
 class Layout:
@@ -28,12 +24,11 @@ class Layout:
         self,
         graph: Adjacency,
         order: np.ndarray,
-        components: Components,
-        mixes_fast: bool = False,
+        components: Components | None = None,
         twins: np.ndarray | None = None,
     ) -> None:
         self.graph, self.order, self.place = graph, order, inverse_of(order)
-        self.components, self.mixes_fast = components, mixes_fast
+        self.components, self.mixes_fast = components or find_components(graph), False
         self.twins = twins  # for each node, a number that identical rows share; -1 for blank rows
         self.degrees = graph.degrees()
         self._levels: dict[type, list[Level]] = {}
@@ -41,19 +36,40 @@ class Layout:
     @classmethod
     def of(cls, graph: Adjacency) -> "Layout":
         """Lay out a graph whose nodes come in any order."""
-        found = find_components(graph)
+        layout = cls(graph, np.arange(graph.n, dtype=np.int32))
+        if graph.n < LARGE:
+            return layout
         # Where all nodes are a few hops apart, no order or coarsening helps, and none is needed.
-        mixes_fast = graph.n >= LARGE and found.depth <= _SHALLOW and _weight_range(graph) < 1e3
-        if mixes_fast or graph.n < LARGE:
-            return cls(graph, np.arange(graph.n, dtype=np.int32), found, mixes_fast)
-        return cls(
-            renumber(graph, found.order), found.order, found._replace(of=found.of[found.order])
+        depth = depth_from(graph, layout.components.roots, _SHALLOW + 1)
+        if depth <= _SHALLOW and layout.weight_range < 1e3:
+            layout.mixes_fast = True
+            return layout
+        order = breadth_first(graph)
+        return cls(renumber(graph, order), order)
+
+    @cached_property
+    def depth(self) -> int:
+        """The most hops from a component's first node to another, counted as far as matters."""
+        return depth_from(self.graph, self.components.roots, _DEEP)
+
+    @cached_property
+    def weight_range(self) -> float:
+        """The heaviest weight over the lightest."""
+        lightest, heaviest = self._extremes
+        return heaviest / lightest
+
+    @cached_property
+    def _extremes(self) -> tuple[float, float]:
+        weights = self.graph.weights if len(self.graph.weights) else np.ones(1)
+        pairs = in_pieces(
+            lambda a, b: (weights[a:b].min(), weights[a:b].max()), len(weights), 1 << 17
         )
+        return float(np.min(pairs)), float(np.max(pairs))
 
     @cached_property
     def unit(self) -> float:
         """The solver divides weights by this power of two, if they are far from 1."""
-        heaviest = float(self.graph.weights.max(initial=0)) or 1.0
+        heaviest = self._extremes[1]
         return 1.0 if 1e-4 < heaviest < 1e6 else 2.0 ** round(np.log2(heaviest))
 
     @cached_property
@@ -62,10 +78,6 @@ class Layout:
         if self.degrees.all():
             return self.degrees
         return np.where(self.degrees > 0, self.degrees, self.degrees.mean() or 1)
-
-    @cached_property
-    def fits_float32(self) -> bool:
-        return _weight_range(self.graph) < 1e7
 
     def reached_from(self, rows: np.ndarray) -> np.ndarray:
         """Which nodes have a path to one of `rows`."""
@@ -82,16 +94,7 @@ class Layout:
         if dtype not in self._levels:
             finest = self.finest(dtype)
             if self.mixes_fast:
-                n = self.components.n
-                merge = merge_by(self.components.of, n)
-                self._levels[dtype] = [
-                    finest._replace(merge=merge),
-                    Level(edgeless(n, dtype), np.zeros(n), None),
-                ]
+                self._levels[dtype] = by_components(finest, self.components)
             else:
                 self._levels[dtype] = coarsen(finest.graph, finest.degrees)
         return self._levels[dtype]
-
-
-def _weight_range(graph: Adjacency) -> float:
-    return float(graph.weights.max()) / float(graph.weights.min()) if len(graph.weights) else 1.0

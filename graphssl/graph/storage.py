@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from graphssl.base.archive import Record, require
-from graphssl.graph.adjacency import find_components, from_scipy
+from graphssl.graph.adjacency import from_scipy
 from graphssl.graph.given import check_weights
 from graphssl.graph.layout import Layout
 
@@ -33,4 +33,4 @@ def restore_layout(record: Record) -> Layout:
     graph = from_scipy(check_weights(W))
     if (np.diff(order) == 1).all():
         return Layout.of(graph)
-    return Layout(graph, order, find_components(graph))
+    return Layout(graph, order)

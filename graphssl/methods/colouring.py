@@ -8,8 +8,8 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from graphssl.base.jit import kernel
+from graphssl.base.sorting import group_by
 from graphssl.graph.adjacency import Adjacency
-from graphssl.neighbors.kmeans import group_by
 
 
 class Impossible(Exception):

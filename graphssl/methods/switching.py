@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from graphssl.neighbors.kmeans import sort_by
+from graphssl.base.sorting import sort_by
 
 
 def fill_quotas(costs: np.ndarray, shares: np.ndarray) -> np.ndarray:

@@ -6,9 +6,10 @@ import numpy as np
 
 from graphssl.base.jit import kernel, read_only
 from graphssl.base.simd import peek
+from graphssl.base.sorting import runs_of
 from graphssl.base.threads import in_pieces
 from graphssl.neighbors.exact import Found, nearest_in
-from graphssl.neighbors.kmeans import group_by, group_means, split_into_cells
+from graphssl.neighbors.kmeans import run_means, split_into_cells
 from graphssl.neighbors.panels import (
     ONE_WAY,
     PANEL,
@@ -39,13 +40,19 @@ class Cells(NamedTuple):
         """Every row once, cell by cell."""
         return self.panels.rows[self.panels.rows >= 0]
 
+    def renumbered(self) -> "Cells":
+        """With row `order()[i]` as row i."""
+        used = self.panels.rows >= 0
+        rows = np.where(used, np.cumsum(used, dtype=np.int32) - 1, np.int32(-1))
+        return self._replace(panels=self.panels._replace(rows=rows))
+
     def search(self, Q: np.ndarray, k: int, n_probes: int) -> Found:
         """Each query's k nearest among the rows of its `n_probes` nearest cells. One thread."""
         lists, Q = new_shortlists(len(Q), k), read_only(Q)
         probes = np.ascontiguousarray(nearest_cells(self.centres, Q, min(n_probes, self.n_cells)))
         visitors, ends = np.empty(probes.size, np.int32), np.empty(self.n_cells + 1, np.int64)
-        # The nearest cells go first: they tighten the limits, so that the rest rarely get in.
-        for first, last in (0, 1), (1, 3), (3, n_probes):
+        # The nearest cell goes first: it tightens the limits, so that the rest rarely get in.
+        for first, last in (0, 1), (1, n_probes):
             _invert(probes, first, min(last, probes.shape[1]), visitors, ends)
             _visit(Q, visitors, ends, self.panels, self.bounds, lists, ONE_WAY, new_scratch())
         return lists.found()
@@ -61,7 +68,8 @@ def nearest_cells(centres: Cells | Panels, Q: np.ndarray, n: int) -> np.ndarray:
 def build_cells(X: np.ndarray, rng: np.random.Generator, size: int = CELL_SIZE) -> Cells:
     groups = split_into_cells(X, size, rng)
     # A split never looks across the one above it; one round over all cells mends the borders.
-    centres, order = _index_centres(group_means(X, groups), rng), np.concatenate(groups)
+    order, sizes = np.concatenate(groups), np.array([len(rows) for rows in groups])
+    centres = _index_centres(run_means(X, order, sizes), rng)
     homes = np.empty(len(X), np.int32)
 
     def rehome(start: int, stop: int) -> None:
@@ -69,12 +77,21 @@ def build_cells(X: np.ndarray, rng: np.random.Generator, size: int = CELL_SIZE) 
         homes[rows] = nearest_cells(centres, X.take(rows, axis=0), 1)[:, 0]
 
     in_pieces(rehome, len(X), BATCH, title="Grouping rows")
-    groups = group_by(homes, len(groups))
-    bounds = np.cumsum([0, *(-(-len(rows) // PANEL) for rows in groups)])
-    slots = np.full(bounds[-1] * PANEL, -1, np.int32)
-    for start, rows in zip(PANEL * bounds[:-1], groups, strict=True):
-        slots[start : start + len(rows)] = rows
-    return Cells(pack(X, slots), bounds, _index_centres(group_means(X, groups), rng))
+    return cells_of(X, *runs_of(homes, len(groups)), rng)
+
+
+def cells_of(
+    X: np.ndarray, order: np.ndarray, sizes: np.ndarray, rng: np.random.Generator
+) -> Cells:
+    """Cells of the given sizes, filled with rows in the given order."""
+    bounds = np.concatenate([[0], np.cumsum(-(-sizes // PANEL))])
+    room = PANEL * np.diff(bounds)
+    used = np.repeat(
+        np.tile([True, False], len(sizes)), np.column_stack([sizes, room - sizes]).ravel()
+    )
+    slots = np.full(len(used), -1, np.int32)
+    slots[used] = order
+    return Cells(pack(X, slots), bounds, _index_centres(run_means(X, order, sizes), rng))
 
 
 def _index_centres(centres: np.ndarray, rng: np.random.Generator) -> Cells | Panels:

@@ -1,8 +1,7 @@
-"""Rows as 16-bit integers, which processors multiply three times as fast as float32.
+"""Rows as small integers, which processors multiply several times as fast as float32.
 
 One grid serves all rows, so a code is a point of the same space and distances between codes are
-exact. A coded row is int32: each element holds two columns, and the last holds half the squared
-norm. Norms stay below 2¹⁴·⁵, so that nothing overflows.
+exact. Columns take 16 bits each or, on a coarse grid, 7. `base/distances.py` has the layout.
 """
 
 import math
@@ -13,12 +12,17 @@ import numpy as np
 from graphssl.base.jit import kernel, read_only
 from graphssl.base.threads import in_pieces
 
-_MAX_NORM = 23_000
+SHORTS, BYTES = np.dtype(np.int32), np.dtype(np.uint32)
+_COLUMN: dict[np.dtype, np.dtype] = {SHORTS: np.dtype(np.int16), BYTES: np.dtype(np.uint8)}
+_MAX_NORM = 23_000  # of 16-bit rows, so that nothing overflows
+_BYTE_RADIUS = 176  # after rounding, half a squared distance still fits 16 bits
+_BYTE_RANGE = 127
 
 
 class Grid(NamedTuple):
     origin: np.ndarray
     step: float
+    kind: np.dtype
 
     @property
     def error(self) -> float:
@@ -26,31 +30,54 @@ class Grid(NamedTuple):
         return 1.01 * self.step * (math.sqrt(len(self.origin)) + 2)
 
 
-def fit_grid(X: np.ndarray) -> Grid:
-    """The finest grid that holds every row."""
-    origin = X[:: 1 + len(X) // 1024].mean(axis=0, dtype=np.float64).astype(np.float32)
-    radius = math.sqrt(max(in_pieces(_largest_square, len(X), _piece(X), read_only(X), origin)))
-    return Grid(origin, radius / (_MAX_NORM - math.sqrt(X.shape[1])) or 1.0)
+def fit_grids(X: np.ndarray) -> tuple[Grid, Grid]:
+    """The finest grids that hold every row: one of bytes, and one of 16-bit integers."""
+    centre = X[:: 1 + len(X) // 1024].mean(axis=0, dtype=np.float64).astype(np.float32)
+    extents = in_pieces(_extents, len(X), _piece(X), read_only(X), centre)
+    radius, reach = np.sqrt(np.max(extents, axis=0)).tolist()
+    middle = _BYTE_RANGE // 2
+    coarse = max(radius / _BYTE_RADIUS, reach / middle) or 1.0
+    fine = radius / (_MAX_NORM - math.sqrt(X.shape[1])) or 1.0
+    return Grid(centre - np.float32(middle * coarse), coarse, BYTES), Grid(centre, fine, SHORTS)
 
 
-def encode(X: np.ndarray, grid: Grid | None = None) -> np.ndarray:
-    """Code rows that lie within the grid's radius. With no grid, X is in grid units already."""
-    origin, step = grid or (np.zeros(X.shape[1], np.float32), 1.0)
-    codes = np.zeros((len(X), (X.shape[1] + 1) // 2 + 1), np.int32)
-    scale = np.float32(1 / step)
-    in_pieces(_encode, len(X), _piece(X), read_only(X), origin, scale, codes.view(np.int16), codes)
+def encode(X: np.ndarray, grid: Grid) -> np.ndarray:
+    """Code rows that lie within the grid's radius."""
+    column = _COLUMN[grid.kind]
+    codes = np.zeros((len(X), -(-X.shape[1] * column.itemsize // 4) + 1), grid.kind)
+    scale, columns = np.float32(1 / grid.step), codes.view(column)
+    in_pieces(_encode, len(X), _piece(X), read_only(X), grid.origin, scale, columns, codes)
     return codes
 
 
 def is_coded(X: np.ndarray) -> bool:
-    return X.dtype == np.int32
+    return X.dtype in _COLUMN
 
 
-def far_row(like: np.ndarray) -> np.ndarray:
+def blur_of(X: np.ndarray) -> float:
+    """The squared distance, in steps, within which rounding spoils the ranking of neighbours."""
+    if X.dtype == BYTES:
+        return 20.0**2 + columns_of(X)[1] / 6  # rounding adds about a sixth for each column
+    return 500.0**2 * is_coded(X)
+
+
+def columns_of(X: np.ndarray) -> tuple[np.ndarray, int]:
+    """A view of rows with a number for each column, and how many of those are not the norm's."""
+    columns = X.view(_COLUMN.get(X.dtype, X.dtype))
+    return columns, columns.shape[1] - is_coded(X) * 4 // columns.itemsize
+
+
+def like(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Rows that are in X's units already, in X's form."""
+    origin = np.zeros(rows.shape[1], np.float32)
+    return encode(rows, Grid(origin, 1.0, X.dtype)) if is_coded(X) else rows
+
+
+def far_row(X: np.ndarray) -> np.ndarray:
     """A row that is further from any row than any two rows are from each other."""
-    if not is_coded(like):
-        return np.full(like.shape[1], np.inf, np.float32)
-    row = np.zeros(like.shape[1], np.int32)
+    if not is_coded(X):
+        return np.full(X.shape[1], np.inf, np.float32)
+    row = np.zeros(X.shape[1], X.dtype)
     row[-1] = 3 << 29
     return row
 
@@ -60,14 +87,17 @@ def _piece(X: np.ndarray) -> int:
 
 
 @kernel(reorder_sums=True)
-def _largest_square(start: int, stop: int, X: np.ndarray, origin: np.ndarray) -> float:
-    largest = np.float32(0)
+def _extents(start: int, stop: int, X: np.ndarray, centre: np.ndarray) -> tuple[float, float]:
+    """The largest squared distance from the centre: of a row, and of one value."""
+    radius, bits = np.float32(0), np.int32(0)
     for row in range(start, stop):
         square = np.float32(0)
         for column in range(X.shape[1]):
-            square += (X[row, column] - origin[column]) ** 2
-        largest = max(largest, square)
-    return float(largest)
+            part = (X[row, column] - centre[column]) ** 2
+            square += part
+            bits = max(bits, np.float32(part).view(np.int32))  # as integers, this runs in vectors
+        radius = max(radius, square)
+    return float(radius), float(np.int32(bits).view(np.float32))
 
 
 @kernel
@@ -80,10 +110,11 @@ def _encode(
     columns: np.ndarray,
     codes: np.ndarray,
 ) -> None:
+    kept_bits = 0xFFFF if columns.itemsize == 1 else -1
     for row in range(start, stop):
-        square = 0
+        square = np.int32(0)
         for column in range(X.shape[1]):
             code = np.int32(np.rint((X[row, column] - origin[column]) * scale))
             columns[row, column] = code
-            square += int(np.int32(code * code))
-        codes[row, -1] = (square + 1) >> 1
+            square = np.int32(square + code * code)
+        codes[row, -1] = (square + 1) >> 1 & kept_bits

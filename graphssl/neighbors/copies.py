@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from graphssl.base.features import Matrix, rows_per_piece
-from graphssl.base.jit import kernel
+from graphssl.base.features import Matrix
+from graphssl.base.jit import kernel, read_only
+from graphssl.base.simd import peek
+from graphssl.base.sorting import sort_by
 from graphssl.base.threads import in_pieces
 from graphssl.neighbors.exact import Found
-from graphssl.neighbors.kmeans import sort_by
 
 
 class Copies(NamedTuple):
@@ -49,16 +50,15 @@ def find_copies(rows: Matrix, leave_out: np.ndarray) -> Copies:
 def fingerprints(rows: Matrix) -> np.ndarray:
     """A 64-bit hash of each float32 row."""
     odd = np.random.default_rng(0).integers(1 << 63, size=rows.shape[1], dtype=np.uint64) * 2 + 1
-
-    def bits(values: np.ndarray) -> np.ndarray:
-        raw = (values + np.float32(0)).view(np.uint32)  # adding zero turns -0 into 0
-        return (raw ^ (raw >> 16)).astype(np.uint64)
-
+    prints = np.empty(rows.shape[0], np.uint64)
     if sp.issparse(rows):
-        return sp.csr_array((bits(rows.data), rows.indices, rows.indptr), rows.shape) @ odd
-    size = 1 + rows_per_piece(rows) // 8
-    parts = in_pieces(lambda a, b: np.einsum("ij,j->i", bits(rows[a:b]), odd), len(rows), size)
-    return np.concatenate(parts)
+        values, offsets, factors = rows.data, rows.indptr.astype(np.int64), odd[rows.indices]
+    else:
+        values, offsets, factors = rows, np.arange(len(rows) + 1) * rows.shape[1], odd
+    size = 1 + (len(prints) << 19) // (values.size + 1)
+    values = read_only(values).reshape(-1)
+    in_pieces(_hash, len(prints), size, values, offsets, factors, sp.issparse(rows), prints)
+    return prints
 
 
 def restore_copies(found: Found, copies: Copies, k: int) -> Found:
@@ -69,6 +69,25 @@ def restore_copies(found: Found, copies: Copies, k: int) -> Found:
     squares = np.full(rows.shape, np.inf, np.float32)
     in_pieces(_restore, len(rows), 1 << 16, *found, copies.group, *copies.members(), rows, squares)
     return rows, squares
+
+
+@kernel
+def _hash(
+    start: int,
+    stop: int,
+    values: np.ndarray,
+    offsets: np.ndarray,
+    factors: np.ndarray,
+    sparse: bool,
+    prints: np.ndarray,
+) -> None:
+    """`factors` has an entry for each value if `sparse`, and otherwise for each column."""
+    for row in range(start, stop):
+        total, first = np.uint64(0), 0 if sparse else offsets[row]
+        for at in range(offsets[row], offsets[row + 1]):
+            raw = np.float32(peek(values, at) + np.float32(0)).view(np.uint32)  # -0 becomes 0
+            total += np.uint64(raw ^ (raw >> np.uint32(16))) * peek(factors, at - first)
+        prints[row] = total
 
 
 @kernel

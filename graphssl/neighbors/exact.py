@@ -9,7 +9,7 @@ from graphssl.base.jit import inline, kernel, read_only
 from graphssl.base.progress import Progress
 from graphssl.base.simd import prefetch
 from graphssl.base.threads import in_pieces
-from graphssl.neighbors.codes import encode, fit_grid
+from graphssl.neighbors.codes import encode, fit_grids
 from graphssl.neighbors.panels import (
     ONE_WAY,
     PANEL,
@@ -36,7 +36,7 @@ def exact_neighbors(X: np.ndarray, k: int) -> Found:
     """
     if len(X) * X.size < _WORTH_CODING or k + _SPARE >= len(X):
         return without_self(*nearest_among(X, k + 1))
-    grid = fit_grid(X)
+    grid = fit_grids(X)[1]
     candidates, coded_squares = nearest_among(encode(X, grid), k + 1 + _SPARE)
     rows, squares = rerank(X, candidates, k, np.arange(len(X), dtype=np.int32))
     beyond = np.sqrt(coded_squares[:, -1]) * grid.step - grid.error
@@ -88,6 +88,19 @@ def nearest_in(panels: Panels, Q: np.ndarray, k: int) -> Found:
 
     in_pieces(search, len(Q), max(64, _PIECE_WORK // panels.values.size))
     return lists.found()
+
+
+def nearest_to_few(X: np.ndarray, Q: np.ndarray, k: int) -> Found:
+    """As `nearest_in`, but threads share out the rows of X, not the queries."""
+
+    def search(start: int, stop: int) -> Found:
+        rows, squares = nearest_in(pack(X[start:stop]), Q, k)
+        return np.where(rows >= 0, rows + start, rows), squares
+
+    parts = in_pieces(search, len(X), max(200 * k, len(X) // 64))
+    rows, squares = (np.hstack(side) for side in zip(*parts, strict=True))
+    best = np.argsort(squares, axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(rows, best, 1), np.take_along_axis(squares, best, 1)
 
 
 def nearest_among(X: np.ndarray, k: int) -> Found:

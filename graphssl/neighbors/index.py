@@ -11,18 +11,15 @@ import scipy.sparse as sp
 
 from graphssl.base.features import Matrix
 from graphssl.base.threads import in_pieces
-from graphssl.neighbors.approximate import MIN_RECALL, SAMPLE_SIZE, choose_probes, searchable
-from graphssl.neighbors.cells import BATCH, CELL_SIZE, Cells, build_cells, nearest_cells
-from graphssl.neighbors.codes import fit_grid
+from graphssl.neighbors.cells import BATCH, CELL_SIZE, Cells, build_cells, cells_of, nearest_cells
 from graphssl.neighbors.exact import Found, nearest_in
-from graphssl.neighbors.kmeans import group_means
 from graphssl.neighbors.libraries import exact_by_library
 from graphssl.neighbors.panels import PANEL, pack
 from graphssl.neighbors.space import NATIVE_METRICS
 from graphssl.neighbors.sparse import build_postings, nearest_sparse
+from graphssl.neighbors.trial import MIN_RECALL, code_and_try, is_enough
 
 _FEW_ROWS = 20_000  # up to here, scanning them all is quick enough
-_FEW_CELLS = 1024
 
 
 class Index:
@@ -42,7 +39,8 @@ class Index:
         elif cell_sizes is None:
             self._panels = pack(points)
         else:
-            self._cells = _cells_of(points, cell_sizes)
+            order = np.arange(len(points), dtype=np.int32)
+            self._cells = cells_of(points, order, cell_sizes, np.random.default_rng(0))
             self._panels = self._cells.panels
 
     @property
@@ -106,18 +104,10 @@ def _partition(
     points: np.ndarray, k: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, int, float]:
     """The rows cell by cell, the cells' sizes, how many to scan, and the recall that gives."""
-    sample = rng.choice(len(points), SAMPLE_SIZE, replace=False)
-    coded, truth = searchable(points, fit_grid(points), sample, k + 1)
+    coded, _, trial = code_and_try(points, k, rng)
     cells = build_cells(coded, rng)
     sizes = np.add.reduceat(cells.panels.rows >= 0, PANEL * cells.bounds[:-1], dtype=np.int32)
-    return cells.order(), sizes, *choose_probes(cells, coded[sample], truth)
-
-
-def _cells_of(points: np.ndarray, sizes: np.ndarray) -> Cells:
-    ends, bounds = np.cumsum(sizes), np.concatenate([[0], np.cumsum(-(-sizes // PANEL))])
-    rows, slots = np.arange(len(points), dtype=np.int32), np.full(bounds[-1] * PANEL, -1, np.int32)
-    slots[rows + np.repeat(PANEL * bounds[:-1] - (ends - sizes), sizes)] = rows
-    centres = group_means(points, np.split(rows, ends[:-1]))
-    few = len(centres) <= _FEW_CELLS
-    router = pack(centres) if few else build_cells(centres, np.random.default_rng(0), 64)
-    return Cells(pack(points, slots), bounds, router)
+    for effort in trial.recalls(cells, coded[trial.rows]):
+        if is_enough(*effort):
+            break
+    return cells.order(), sizes, *effort

@@ -1,15 +1,16 @@
 """Split rows into small, compact cells by k-means within k-means."""
 
-import itertools
 import math
 from typing import Any
 
 import numpy as np
 
+from graphssl.base.distances import squared_distances
 from graphssl.base.jit import inline, kernel, read_only
-from graphssl.base.simd import below, lowest_bit, smallest, squared_distances
+from graphssl.base.simd import below, lowest_bit, smallest
+from graphssl.base.sorting import group_by, runs_of
 from graphssl.base.threads import in_pieces
-from graphssl.neighbors.codes import encode, is_coded
+from graphssl.neighbors.codes import columns_of, like
 from graphssl.neighbors.panels import PANEL, PANEL_LANES, TILE, pack, prefetch_row
 
 _MAX_BRANCHES = 128
@@ -46,7 +47,7 @@ def fit_centres(X: np.ndarray, n_centres: int, rng: np.random.Generator) -> np.n
     sample = X.take(rng.choice(len(X), min(len(X), _TRAINING_ROWS * n_centres), False), axis=0)
     centres = sample[:n_centres]
     for _ in range(_ROUNDS):
-        centres = group_means(sample, group_by(assign(sample, centres), len(centres)))
+        centres = run_means(sample, *runs_of(assign(sample, centres), len(centres)))
     return centres
 
 
@@ -59,28 +60,13 @@ def assign(X: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return nearest
 
 
-def group_by(codes: np.ndarray, n_codes: int) -> list[np.ndarray]:
-    """The positions that hold each code, for the codes that occur."""
-    order, bounds = sort_by(codes, n_codes)
-    return [order[a:b] for a, b in itertools.pairwise(bounds) if a < b]
-
-
-def sort_by(codes: np.ndarray, n_codes: int) -> tuple[np.ndarray, np.ndarray]:
-    """A stable order by code, and where each code starts in it."""
-    bounds = np.zeros(n_codes + 1, np.int64)
-    np.cumsum(np.bincount(codes, minlength=n_codes), out=bounds[1:])
-    order = np.empty(len(codes), np.int32)
-    _deal(np.ascontiguousarray(codes, np.int32), bounds.copy(), order)
-    return order, bounds
-
-
-def group_means(X: np.ndarray, groups: list[np.ndarray]) -> np.ndarray:
-    """The mean of each group of rows, coded if X is."""
-    columns = X.view(np.int16) if is_coded(X) else X
-    bounds = np.cumsum([0, *map(len, groups)])
-    means = np.zeros((len(groups), columns.shape[1] - 2 * is_coded(X)), np.float32)
-    in_pieces(_average, len(groups), 256, read_only(columns), np.concatenate(groups), bounds, means)
-    return encode(means) if is_coded(X) else means
+def run_means(X: np.ndarray, order: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The mean of each run of rows in `order`, coded if X is."""
+    columns, width = columns_of(X)
+    bounds, means = np.append(0, np.cumsum(sizes)), np.zeros((len(sizes), width), np.float32)
+    size = 1 + (len(sizes) << 19) // (len(order) * width)
+    in_pieces(_average, len(sizes), size, read_only(columns), order, bounds, means)
+    return like(X, means)
 
 
 @inline
@@ -101,13 +87,6 @@ def _assign(start: int, stop: int, X: np.ndarray, centres: np.ndarray, nearest: 
             c, d = _closer(squares[2], panel, c), _closer(squares[3], panel, d)
         nearest[tile[0]], nearest[tile[1]] = a[1], b[1]
         nearest[tile[2]], nearest[tile[3]] = c[1], d[1]
-
-
-@kernel
-def _deal(codes: np.ndarray, next_place: np.ndarray, order: np.ndarray) -> None:
-    for at in range(len(codes)):
-        order[next_place[codes[at]]] = at
-        next_place[codes[at]] += 1
 
 
 @kernel

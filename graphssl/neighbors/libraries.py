@@ -8,9 +8,9 @@ import scipy.sparse as sp
 
 from graphssl.base.features import Matrix
 from graphssl.base.threads import thread_count
-from graphssl.neighbors.approximate import MIN_RECALL, SAMPLE_SIZE, measure_recall
 from graphssl.neighbors.exact import Found, without_self
 from graphssl.neighbors.tree import check_edges_fit
+from graphssl.neighbors.trial import MIN_RECALL, SAMPLE_SIZE, measure_recall
 
 _EFFORTS = (2, 4, 6)  # neighbours to search for, as a multiple of those wanted
 
@@ -43,7 +43,7 @@ def descend(
         squares = np.square(distances, dtype=np.float32)
         if len(short := np.flatnonzero((rows < 0).any(axis=1))):
             rows[short], squares[short] = exact_by_library(X, X[short], k + 1, metric)
-        recall = measure_recall(squares[sample], truth * (1 + 1e-4))
+        recall = measure_recall(squares[sample, 1:], truth[:, 1:] * (1 + 1e-4))
         if recall >= MIN_RECALL:
             break
     return without_self(rows.astype(np.int32), squares), recall

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphssl.base.distances import squared_distances
 from graphssl.base.jit import inline, kernel, read_only
 from graphssl.base.simd import (
     CACHE_LINE,
@@ -20,7 +21,6 @@ from graphssl.base.simd import (
     peek,
     prefetch,
     shift_in,
-    squared_distances,
     store,
     where_below,
 )

@@ -7,17 +7,17 @@ import numpy as np
 import scipy.sparse as sp
 
 from graphssl.base.errors import RecallWarning, check_choice, check_count, check_fits, warn
-from graphssl.base.features import Matrix
+from graphssl.base.features import Matrix, take_rows
 from graphssl.base.progress import stage
-from graphssl.neighbors.approximate import MIN_RECALL, approximate_neighbors
+from graphssl.neighbors.approximate import approximate_neighbors
 from graphssl.neighbors.copies import Copies, find_copies
 from graphssl.neighbors.exact import Found, exact_neighbors, nearest_in, without_self
 from graphssl.neighbors.libraries import descend, exact_by_library
 from graphssl.neighbors.panels import pack
-from graphssl.neighbors.sketch import sketched_neighbors
 from graphssl.neighbors.space import NATIVE_METRICS, Frame, blank_rows, fit_frame
 from graphssl.neighbors.sparse import build_postings, nearest_sparse, sparse_work
 from graphssl.neighbors.tree import tree_neighbors
+from graphssl.neighbors.trial import MIN_RECALL
 
 _SMALL = 8000  # rows up to which all pairs are cheaper than any index
 _SMALL_FOR_LIBRARIES = 30_000  # below this, pynndescent takes longer to compile than all pairs take
@@ -56,7 +56,7 @@ def search(
         frame = fit_frame(X, metric)
         points = frame.place(X)
         copies = find_copies(points, blank_rows(points, frame) & (not keep_blank))
-        points = points if copies.trivial else points[copies.originals]
+        points = points if copies.trivial else take_rows(points, copies.originals)
         n = points.shape[0]
         k = max(0, min(k, n - 1))
         check_fits(24.0 * n * k, f"Finding {k:,} neighbours of {n:,} rows", "Lower k.")
@@ -106,4 +106,4 @@ def _dispatch(
         return found, 1.0, order
     if exact or (exact is None and n <= _SMALL):
         return exact_neighbors(points, k), 1.0, None
-    return sketched_neighbors(points, k, vital, rng) or approximate_neighbors(points, k, vital, rng)
+    return approximate_neighbors(points, k, vital, rng)

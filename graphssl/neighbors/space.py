@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from graphssl.base.features import Matrix, rows_per_piece
+from graphssl.base.jit import kernel, read_only
 from graphssl.base.threads import in_pieces
 
 NATIVE_METRICS = ("euclidean", "cosine")
@@ -23,20 +24,17 @@ class Frame(NamedTuple):
     def place(self, X: Matrix) -> Matrix:
         if not self.dense:
             return self._place_sparse(sp.csr_array(X))
-        if self.metric != "cosine" and self.origin is None and _is_plain(X):
+        if _is_plain(X) and (_has_unit_rows(X) if self.metric == "cosine" else self.origin is None):
             return X
         rows = np.empty(X.shape, np.float32)
 
         def convert(start: int, stop: int) -> None:
             part = X[start:stop].toarray() if sp.issparse(X) else X[start:stop]
             if self.metric == "cosine":
-                lengths = np.sqrt(
-                    np.einsum("ij,ij->i", part, part, dtype=np.float64, casting="unsafe")
-                )
-                part = part * _reciprocal(lengths)[:, None]
-            elif self.origin is not None:
-                part = (part - self.origin) / self.unit
-            rows[start:stop] = part
+                wide = part if part.dtype == np.float32 else part.astype(np.float64)
+                _normalise(read_only(wide), rows[start:stop])
+            else:
+                rows[start:stop] = part if self.origin is None else (part - self.origin) / self.unit
 
         in_pieces(convert, len(rows), rows_per_piece(rows))
         return rows
@@ -82,7 +80,17 @@ def blank_rows(rows: Matrix, frame: Frame) -> np.ndarray:
         return np.diff(rows.indptr) == 0
     if frame.metric != "cosine":
         return np.zeros(len(rows), bool)
-    return np.einsum("ij,ij->i", rows, rows) == 0
+    return _squared_lengths(rows) == 0
+
+
+def _squared_lengths(X: np.ndarray) -> np.ndarray:
+    parts = in_pieces(lambda a, b: np.einsum("ij,ij->i", X[a:b], X[a:b]), len(X), rows_per_piece(X))
+    return np.concatenate(parts)
+
+
+def _has_unit_rows(X: np.ndarray) -> bool:
+    """As most embeddings have, to within rounding. They then need no copy."""
+    return all(np.all(np.abs(_squared_lengths(part) - 1) < 2e-6) for part in (X[:16], X))
 
 
 def _unit_for(values: np.ndarray) -> float:
@@ -106,3 +114,14 @@ def _is_plain(X: Matrix) -> bool:
 
 def _reciprocal(lengths: np.ndarray) -> np.ndarray:
     return 1 / np.where(lengths > 0, lengths, 1)
+
+
+@kernel(reorder_sums=True)
+def _normalise(X: np.ndarray, out: np.ndarray) -> None:
+    for row in range(len(X)):
+        square = 0.0
+        for column in range(X.shape[1]):
+            square += np.float64(X[row, column]) ** 2
+        scale = 1 / np.sqrt(square) if square > 0 else 1.0
+        for column in range(X.shape[1]):
+            out[row, column] = X[row, column] * scale

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from graphssl.base.distances import squared_distances
 from graphssl.base.errors import check_fits
 from graphssl.base.jit import inline, kernel, read_only
 from graphssl.base.simd import (
@@ -15,7 +16,6 @@ from graphssl.base.simd import (
     load,
     lowest_bit,
     peek,
-    squared_distances,
     store,
     where_below,
     zeros,

@@ -72,7 +72,7 @@ def calibrate(answer: Answer, recipe: Recipe, data: Prepared, labels: Labels) ->
 def nearness(layout: Layout, rows: np.ndarray) -> np.ndarray:
     """The chance that a short walk from each row meets a label, over the usual chance."""
     density = len(rows) / layout.graph.n
-    screening = min(0.1, max(density, min(SCREENING, 10 / max(1, layout.components.depth) ** 2)))
+    screening = min(0.1, max(density, min(SCREENING, 10 / max(1, layout.depth) ** 2)))
     system = System(Targets.of_numbers(rows, np.ones((len(rows), 1))), np.inf, screening)
     met = np.maximum(solve(layout, system, Stopping(0.05, 100)).scores[:, 0], 0)
     others = np.delete(met, rows)

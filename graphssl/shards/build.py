@@ -17,10 +17,10 @@ from graphssl.base.features import MAX_ROWS
 from graphssl.base.jit import kernel
 from graphssl.base.progress import stage
 from graphssl.base.threads import in_pieces
-from graphssl.neighbors.approximate import measure_recall
 from graphssl.neighbors.copies import Copies
 from graphssl.neighbors.exact import insert_in_order
 from graphssl.neighbors.search import Search, report_recall
+from graphssl.neighbors.trial import measure_recall
 from graphssl.shards.cluster import Cluster, current_client
 from graphssl.shards.local import Folder
 from graphssl.shards.planning import check_graph_fits, make_plan, read_bytes, sample_size
@@ -77,10 +77,11 @@ def search_shards(
             lists[: len(copies.originals), : max(0, len(copies.originals) - 1)]
             for lists in (near, squares)
         )
-        own = np.zeros((len(probes), 1), np.float32)
-        found = np.hstack([own, squares[copies.group[sampled[probes]]]])
+        found = squares[copies.group[sampled[probes]]]
         # Lists hold distances between integer codes, which are off by up to a part in a thousand.
-        recall = measure_recall(found, truth[:, : found.shape[1]] * 1.002) if near.size else 1.0
+        recall = (
+            measure_recall(found, truth[:, 1 : found.shape[1] + 1] * 1.002) if near.size else 1.0
+        )
     report_recall(recall)
     points = embedding if copies.trivial else _on_disk(embedding, copies.originals)
     search = Search(near, squares, recall, copies.group[order], copies, plan.frame, points)

@@ -26,6 +26,7 @@ from graphssl.solvers.multilevel import Operator
 
 BLOCK = 16
 MAX_ITER = 2000
+_PIECE = 1 << 13  # rows
 _SAMPLED_ROWS = 5000  # on which the residual of a large graph is measured
 # By default, for (a large graph, short-range scores).
 _TOLERANCES = {(False, False): 2e-7, (True, False): 2e-4, (False, True): 1e-4, (True, True): 2e-3}
@@ -98,8 +99,8 @@ def solve(
     # Far from a source, short-range scores are minute, and only their ratios matter.
     local = system.screening > _SHORT_RANGE
     tol = stop.tol or _TOLERANCES[n >= LARGE, local]
-    precise = tol < 1e-4 or not layout.fits_float32
-    dtype = np.float64 if precise or (local and layout.components.depth > 30) else np.float32
+    precise = tol < 1e-4 or layout.weight_range >= 1e7
+    dtype = np.float64 if precise or (local and layout.depth > 30) else np.float32
     roomy = n * n_columns < 1 << 22 or local or tol < 1e-6 or layout.unit != 1
     kept = dtype if roomy else np.float32
     check_fits(n * n_columns * np.dtype(kept).itemsize, "The scores", "Use fewer classes or rows.")
@@ -160,10 +161,19 @@ class _BlockSolver:
         self.scale = float((np.abs(values).max(axis=1, keepdims=True) / units).max()) or 1.0
         b[:, used] = values / (units * self.scale)
         guess = start is None and self.pull.all() and not self.system.screening
-        op.x[:] = 1 / np.where(self.clamped, 1, self.pull) @ b / len(b) if guess else 0
-        if start is not None:
-            op.x[:, used] = start.take(self.layout.order, axis=0) / self.scale
-        op.x[self.idle] = op.x[self.grounded] = 0
+        level = (
+            (1 / np.where(self.clamped, 1, self.pull) @ b / len(b)).astype(b.dtype) if guess else 0
+        )
+
+        def fill(first: int, stop: int) -> None:
+            x = op.x[first:stop]
+            x[:] = level
+            if start is not None:
+                x[:, used] = start.take(self.layout.order[first:stop], axis=0) / self.scale
+            x[self.idle[first:stop]] = 0
+
+        in_pieces(fill, len(op.x), _PIECE)
+        op.x[self.grounded] = 0
         op.x[self.at[self.clamped]] = b[self.clamped]
         op.multiply(op.x)
         op.combine(op.r, 0 * op.ones, op.q, -op.ones)
@@ -194,7 +204,7 @@ class _BlockSolver:
                 part = part - (means if len(means) == 1 else means[of[place[start:stop]]])
             np.multiply(part, self.scale, out=scores[start:stop])
 
-        in_pieces(copy, len(scores), 1 << 14)
+        in_pieces(copy, len(scores), _PIECE)
 
     def _overall(self, z: np.ndarray, x: np.ndarray) -> float:
         error = float(np.abs(z).sum())

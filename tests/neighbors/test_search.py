@@ -106,7 +106,7 @@ def test_a_minute_cluster_is_not_blurred(n_tiny):
 
 def test_poor_recall_is_mended_or_reported(monkeypatch):
     X = np.random.default_rng(0).standard_normal((12_000, 64), np.float32)
-    monkeypatch.setattr(approximate, "_PROBES", (3,))
+    monkeypatch.setattr(approximate, "_plan", lambda *_: (3, 1))
     assert nearest_neighbors(X).recall == 1
     monkeypatch.setattr(approximate, "_AFFORDABLE", 0)
     with pytest.warns(graphssl.RecallWarning, match="exact=True"):
