@@ -18,12 +18,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
     parser.add_argument("--million", type=Path, help=".npz of a real 1M × 64 set, with X and y")
-    parser.add_argument("--pixels", type=Path, help=".npz of MNIST's 70k × 784 pixels")
+    parser.add_argument("--pixels", type=Path, help=".npz of 70k × 784 pixels")
+    parser.add_argument("--embeddings", type=Path, help=".npz of real 500k × 384 embeddings")
+    parser.add_argument("--documents", type=Path, help=".npz of 100k real tf-idf rows")
     parser.add_argument("--scale", type=float, default=1.0)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--skip", nargs="+", default=[], help="peers to leave out, by name")
     args = parser.parse_args()
-    setting = Setting(args.million, args.pixels, args.scale, args.seed, args.skip)
+    files = {name: value for name, value in vars(args).items() if isinstance(value, Path)}
+    setting = Setting(files, args.scale, args.seed, args.skip)
     for name in args.cases or CASES:
         CASES[name](setting)
 

@@ -10,9 +10,8 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.neighbors import NearestNeighbors
 
 import graphssl
-from bench.sets import load
 from bench.timing import Setting
-from graphssl.bench.datasets import embeddings, noise
+from graphssl.bench.datasets import Labelled, embeddings, noise
 from graphssl.bench.pipelines import K, sampled_recall
 
 
@@ -20,10 +19,10 @@ def ours(X: Any, **options: Any) -> np.ndarray:
     return graphssl.nearest_neighbors(X, K, **options).indices
 
 
-def nn_descent(X: Any, metric: str = "euclidean") -> np.ndarray:
+def nn_descent(X: Any, metric: str = "euclidean", length: int = K + 1) -> np.ndarray:
     from pynndescent import NNDescent
 
-    return NNDescent(X, metric, n_neighbors=K + 1).neighbor_graph[0]
+    return NNDescent(X, metric, n_neighbors=length).neighbor_graph[0]
 
 
 def faiss_index(X: np.ndarray, recipe: str) -> np.ndarray:
@@ -69,14 +68,19 @@ def approximate(setting: Setting, X: np.ndarray, metric: str = "euclidean") -> N
     runners = {
         "graphssl": partial(ours, metric=metric),
         "pynndescent": partial(nn_descent, metric=metric),
+        "pynndescent, lists of 20": partial(nn_descent, metric=metric, length=20),
         "faiss IVF": partial(faiss_index, recipe="IVF{cells},Flat"),
     }
     race(setting, f"Neighbours, {metric}", X, runners, 20_000)
 
 
 def pixels(setting: Setting) -> None:
-    if setting.pixels_file:
-        approximate(setting, load(setting.pixels_file)[0][: setting.size(70_000)])
+    made_up = partial(embeddings, width=784)
+    approximate(setting, setting.rows("pixels", 70_000, made_up)[0])
+
+
+def cosine(setting: Setting) -> None:
+    approximate(setting, setting.rows("embeddings", 500_000, embeddings)[0], "cosine")
 
 
 def exact(setting: Setting) -> None:
@@ -104,20 +108,26 @@ def few_columns(setting: Setting, width: int) -> None:
     setting.race(f"ε-graph, {len(X):,} × {width}", counters, (X,), (X[:1000],), "{:,} edges".format)
 
 
-def documents(setting: Setting) -> None:
+def made_up_documents(n: int, seed: int) -> Labelled:
     """Sixty words each: half from a Zipf law that all share, half from one of 200 topics."""
-    rng, n, vocabulary = np.random.default_rng(setting.seed), setting.size(100_000), 50_000
+    rng, vocabulary = np.random.default_rng(seed), 50_000
     zipf = 1 / np.arange(10, vocabulary + 10)
     words = rng.choice(vocabulary, (n, 60), p=zipf / zipf.sum())
-    words[:, 30:] = (words[:, 30:] + 241 * rng.integers(1, 201, (n, 1))) % vocabulary
+    topics = rng.integers(200, size=n)
+    words[:, 30:] = (words[:, 30:] + 241 * (1 + topics[:, None])) % vocabulary
     counts = sp.coo_matrix((np.ones(words.size), (np.arange(n).repeat(60), words.ravel())))
-    X = TfidfTransformer().fit_transform(counts).astype(np.float32)
+    return TfidfTransformer().fit_transform(counts).astype(np.float32), topics
+
+
+def documents(setting: Setting) -> None:
+    X = sp.csr_matrix(setting.rows("documents", 100_000, made_up_documents)[0])
+    X = X[X.getnnz(axis=1) > 0]  # recall is judged as if all rows were of unit length
     runners = {
         "graphssl": partial(ours, metric="cosine"),
         "pynndescent": partial(nn_descent, metric="cosine"),
         "scikit-learn": scikit_learn,
     }
-    title = f"Sparse tf-idf, {n:,} rows"
+    title = f"Sparse tf-idf, {X.shape[0]:,} rows"
     setting.race(
         title,
         runners,
@@ -149,9 +159,7 @@ def awkward(setting: Setting) -> None:
 CASES = {
     "million": lambda setting: approximate(setting, setting.million[0]),
     "pixels": pixels,
-    "cosine": lambda setting: approximate(
-        setting, embeddings(setting.size(500_000), setting.seed)[0], "cosine"
-    ),
+    "cosine": cosine,
     "exact": exact,
     "two": partial(few_columns, width=2),
     "eight": partial(few_columns, width=8),

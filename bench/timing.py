@@ -14,8 +14,7 @@ from graphssl.bench.datasets import Labelled, warped_digits
 
 @dataclass
 class Setting:
-    million_file: Path | None
-    pixels_file: Path | None
+    files: dict[str, Path]  # real sets, by the name of the case that they serve
     scale: float
     seed: int
     skipped: list[str]
@@ -23,12 +22,16 @@ class Setting:
     def size(self, n: int) -> int:
         return int(n * self.scale)
 
+    def rows(self, name: str, n: int, make: Callable[[int, int], Labelled]) -> Labelled:
+        """From the file given for this case or, with none, made up."""
+        if name not in self.files:
+            return make(self.size(n), self.seed)
+        X, y = load(self.files[name])
+        return X[: self.size(n)], y[: self.size(n)]
+
     @cached_property
     def million(self) -> Labelled:
-        if self.million_file is None:
-            return warped_digits(self.size(1_000_000), self.seed)
-        X, y = load(self.million_file)
-        return X[: self.size(len(X))], y[: self.size(len(X))]
+        return self.rows("million", 1_000_000, warped_digits)
 
     @cached_property
     def million_graph(self) -> graphssl.Graph:

@@ -115,6 +115,15 @@ def load(_: Any, array: Any, at: Any, width: Any) -> Any:
 
 
 @instruction
+def widened(_: Any, vector: Any) -> Any:
+    """float32 lanes as float64."""
+    wide = Vector(types.float64, vector.width)
+    return wide(vector), lambda context, builder, _, args: builder.fpext(
+        args[0], context.get_value_type(wide)
+    )
+
+
+@instruction
 def peek(_: Any, array: Any, at: Any) -> Any:
     """One element, without the test for a negative index that `array[at]` makes."""
 

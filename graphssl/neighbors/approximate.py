@@ -35,23 +35,17 @@ def approximate_neighbors(
     """Each row's k nearest other rows, the recall of the first `vital`, and the cells' order."""
     points, unit, trial = code_and_try(X, vital, rng)
     cells, kind = build_cells(points, rng), points.dtype
-    order, affordable = cells.order(), len(X) * X.size < _AFFORDABLE
+    order = cells.order()
     n_probes, n_rounds = _plan(trial, cells, points[trial.rows])
     if 4 * (n_probes + _FEW_PROBES * bool(n_rounds)) * CELL_SIZE > len(X):  # all pairs cost no more
         return exact_neighbors(X, k), 1.0, order
     length = max(k + 1, (vital + 1 + SPARE) * (kind == BYTES), _SHORTEST_REFINED * bool(n_rounds))
     # From here rows are numbered cell by cell, so that neighbours are close in memory.
-    sample = inverse_of(order)[trial.rows]
     points, cells = take_rows(points, order), cells.renumbered()
     lists = _probe(cells, points, length, n_probes)
     del cells
-    answer_one_sided(lists)
-    recall = measure_recall(lists.squares[sample, 1:], trial.coded)
-    for _ in itertools.islice(refine(points, lists), n_rounds):
-        before, recall = recall, measure_recall(lists.squares[sample, 1:], trial.coded)
-        if recall > 0.97 or recall - before < (0.035 if recall > 0.92 else 0.005):
-            break
-    if recall < MIN_RECALL and affordable:
+    recall = _improve(points, lists, n_rounds, trial._replace(rows=inverse_of(order)[trial.rows]))
+    if recall < MIN_RECALL and len(X) * X.size < _AFFORDABLE:
         return exact_neighbors(X, k), 1.0, order
     blurred = np.sort(order[lists.squares[:, vital] < blur_of(points)])
     found = _in_given_order(lists, order, unit)
@@ -75,7 +69,7 @@ def _plan(trial: Trial, cells: Cells, queries: np.ndarray) -> tuple[int, int]:
         refinable = refinable or n_probes * (recall >= _REFINABLE)
         if refinable and n_probes >= _FEW_PROBES:
             return refinable, _MOST_ROUNDS
-    return (n_probes // 2, _MOST_ROUNDS) if recall >= _HOPELESS else (_FEW_PROBES, 1)
+    return (n_probes // 2, _MOST_ROUNDS) if recall >= _HOPELESS else (_FEW_PROBES, 0)
 
 
 def _probe(cells: Cells, points: np.ndarray, length: int, n_probes: int) -> Shortlists:
@@ -88,6 +82,17 @@ def _probe(cells: Cells, points: np.ndarray, length: int, n_probes: int) -> Shor
     size = max(256, min(BATCH, len(points) // 128))
     in_pieces(search, len(points), size, title="Finding neighbours")
     return lists
+
+
+def _improve(points: np.ndarray, lists: Shortlists, n_rounds: int, trial: Trial) -> float:
+    """Refine while it pays, and return the recall. A round gains about a third of the last's."""
+    answer_one_sided(lists)
+    recall = measure_recall(lists.squares[trial.rows, 1:], trial.coded)
+    for _ in itertools.islice(refine(points, lists), n_rounds):
+        before, recall = recall, measure_recall(lists.squares[trial.rows, 1:], trial.coded)
+        if recall > 0.97 or recall - before < (0.035 if recall > 0.92 else 0.005):
+            break
+    return recall
 
 
 def _in_given_order(lists: Shortlists, order: np.ndarray, unit: float) -> Found:

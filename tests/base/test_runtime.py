@@ -75,7 +75,8 @@ print([m for m in ("pynndescent", "networkx", "sklearn", "pandas", "pyarrow") if
 
 def test_kernels_are_right_on_a_processor_with_no_extensions(tmp_path):
     code = """
-import numpy as np
+import numba, numpy as np
+from graphssl.base.distances import squared_distance
 from graphssl.neighbors.codes import like
 from graphssl.neighbors.exact import nearest_in
 from graphssl.neighbors.panels import pack
@@ -83,6 +84,8 @@ X = 2 * np.random.default_rng(0).integers(60, size=(100, 7)).astype("f4")
 truth = np.sort(((X[:, None] - X) ** 2).sum(axis=2))[:, :11]
 forms = [like(np.empty(0, kind), X) for kind in ("f4", "i4", "u4")]
 print([np.array_equal(nearest_in(pack(A), A, 11)[1], truth) for A in forms])
+between = numba.njit(lambda A: squared_distance(A, (0, 1)))
+print([bool(between(A) == ((X[0] - X[1]) ** 2).sum()) for A in forms])
 """
     output = run_python(code, NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=str(tmp_path)).stdout
-    assert output.strip() == "[True, True, True]"
+    assert output.splitlines() == ["[True, True, True]"] * 2

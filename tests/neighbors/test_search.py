@@ -11,6 +11,8 @@ import graphssl
 from graphssl import Neighbors, nearest_neighbors
 from graphssl.bench.datasets import warped_digits
 from graphssl.neighbors import approximate, exact
+from graphssl.neighbors.codes import BYTES, SHORTS
+from graphssl.neighbors.refinement import refine
 from graphssl.neighbors.tree import tree_neighbors
 
 
@@ -87,14 +89,70 @@ def test_approximate_search_reports_its_true_recall(metric):
     assert (np.diff(np.sort(nn.indices)) > 0).all()
 
 
-@pytest.mark.parametrize("faint", [0.05, 1.0])
-def test_wide_rows_keep_their_recall_whether_or_not_components_serve(faint):
+def spread_out(n, rank, width):
     rng = np.random.default_rng(0)
-    X = rng.standard_normal((9000, 4)) @ rng.standard_normal((4, 300)) * 3
-    X += faint * rng.standard_normal(X.shape)
+    return rng.standard_normal((n, rank), np.float32) @ rng.standard_normal((rank, width), "f4")
+
+
+@pytest.mark.parametrize(("outlier", "form"), [(1, BYTES), (30, SHORTS), (1e6, np.float32)])
+def test_hard_rows_are_refined_in_the_coarsest_form_that_serves(outlier, form, monkeypatch):
+    X, refined = spread_out(30_000, 24, 130), []
+    X[-1] *= outlier
+
+    def watched(points, lists):
+        for _ in refine(points, lists):
+            yield refined.append(points.dtype)
+
+    monkeypatch.setattr(approximate, "refine", watched)
     nn = nearest_neighbors(X)
-    assert min(nn.recall, recall_of(nn, X, np.arange(300))) > 0.95
-    assert_allclose(nn.distances[0], np.linalg.norm(X[nn.indices[0]] - X[0], axis=1), 1e-4)
+    recall = recall_of(nn, X, np.arange(500))
+    assert set(refined) == {np.dtype(form)}
+    assert 0.91 < recall < 1
+    assert abs(recall - nn.recall) < 0.025
+    assert (np.diff(np.sort(nn.indices)) > 0).all()
+    assert (nn.indices != np.arange(len(X))[:, None]).all()
+    assert_allclose(
+        nn.distances[:99], np.linalg.norm(X[nn.indices[:99]] - X[:99, None], axis=2), 1e-4
+    )
+    assert (nearest_neighbors(X, n_jobs=1).indices == nn.indices).all()
+
+
+@pytest.mark.parametrize("k", [1, 3, 40])
+def test_refined_graphs_of_any_k(k):
+    X = spread_out(60_000, 24, 40)
+    graph = graphssl.knn_graph(X, k)
+    nearest = np.argsort(true_distances(X, np.arange(300)))[:, :k]
+    assert (graph.W[np.arange(300).repeat(k), nearest.ravel()] > 0).mean() > 0.88
+
+
+def test_near_copies_among_wide_rows_are_not_blurred():
+    X = spread_out(30_000, 12, 130)
+    X[:600] = X[600:620].repeat(30, axis=0) + X[:600] / 500
+    assert recall_of(nearest_neighbors(X), X, np.arange(600)) > 0.97
+
+
+def test_tight_wide_clusters_are_not_left_to_bytes():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((20_000, 200), np.float32)
+    X += 6 * rng.standard_normal((100, 200), np.float32).repeat(200, axis=0)
+    assert recall_of(nearest_neighbors(X), X, np.arange(0, 20_000, 50)) > 0.97
+
+
+@given(st.integers(20, 150), st.sampled_from([0, 1, 1e3]))
+def test_sparse_rows_with_common_columns(n, offset):
+    rng = np.random.default_rng(n)
+    X = rng.integers(1, 9, (n, 400)) * (rng.random((n, 400)) < 2 / np.arange(1, 401)) * 1.0
+    X[:, 0] += offset
+    assert_exact(nearest_neighbors(sp.csr_array(X)), X)
+
+
+@pytest.mark.parametrize("length", [1, 1.001, 1e-30, 1e30])
+def test_cosine_ignores_length_and_leaves_unit_rows_alone(length):
+    X = spread_out(200, 20, 20)
+    X /= np.linalg.norm(X, axis=1, keepdims=True)
+    X[100:] *= np.float32(length)
+    X.flags.writeable = False
+    assert_exact(nearest_neighbors(X, metric="cosine"), X, "cosine")
 
 
 @pytest.mark.parametrize("n_tiny", [40, 5000])
