@@ -1,5 +1,6 @@
 """An inverted-file index: rows lie in cells, and a query scans only its nearest few cells."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,8 @@ from graphssl.neighbors.panels import (
 
 CELL_SIZE = 128
 _ROUTER_CELL_SIZE = 64
-_FEW_CENTRES = 1024  # up to here, comparing a query with every centre beats indexing them
+# Up to so many centres, or so many elements in them, comparing with all beats indexing them.
+_FEW_CENTRES, _FEW_ELEMENTS = 256, 1 << 15
 BATCH = 4096  # queries that share the cost of fetching a cell
 
 
@@ -46,13 +48,13 @@ class Cells(NamedTuple):
         rows = np.where(used, np.cumsum(used, dtype=np.int32) - 1, np.int32(-1))
         return self._replace(panels=self.panels._replace(rows=rows))
 
-    def search(self, Q: np.ndarray, k: int, n_probes: int) -> Found:
-        """Each query's k nearest among the rows of its `n_probes` nearest cells. One thread."""
+    def search(self, Q: np.ndarray, k: int, n_probes: int, skip: int = 0) -> Found:
+        """Each query's k nearest in its nearest cells, from `skip` to `n_probes`. One thread."""
         lists, Q = new_shortlists(len(Q), k), read_only(Q)
         probes = np.ascontiguousarray(nearest_cells(self.centres, Q, min(n_probes, self.n_cells)))
         visitors, ends = np.empty(probes.size, np.int32), np.empty(self.n_cells + 1, np.int64)
         # The nearest cell goes first: it tightens the limits, so that the rest rarely get in.
-        for first, last in (0, 1), (1, n_probes):
+        for first, last in (skip, skip + 1), (skip + 1, n_probes):
             _invert(probes, first, min(last, probes.shape[1]), visitors, ends)
             _visit(Q, visitors, ends, self.panels, self.bounds, lists, ONE_WAY, new_scratch())
         return lists.found()
@@ -95,8 +97,9 @@ def cells_of(
 
 
 def _index_centres(centres: np.ndarray, rng: np.random.Generator) -> Cells | Panels:
-    few = len(centres) <= _FEW_CENTRES
-    return pack(centres) if few else build_cells(centres, rng, _ROUTER_CELL_SIZE)
+    few = len(centres) <= _FEW_CENTRES or centres.size <= _FEW_ELEMENTS
+    size = min(_ROUTER_CELL_SIZE, math.isqrt(len(centres)))
+    return pack(centres) if few else build_cells(centres, rng, size)
 
 
 @kernel

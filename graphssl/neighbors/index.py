@@ -17,7 +17,7 @@ from graphssl.neighbors.libraries import exact_by_library
 from graphssl.neighbors.panels import PANEL, pack
 from graphssl.neighbors.space import NATIVE_METRICS
 from graphssl.neighbors.sparse import build_postings, nearest_sparse
-from graphssl.neighbors.trial import MIN_RECALL, code_and_try, is_enough
+from graphssl.neighbors.trial import MIN_RECALL, choose_form, is_enough
 
 _FEW_ROWS = 20_000  # up to here, scanning them all is quick enough
 
@@ -104,10 +104,10 @@ def _partition(
     points: np.ndarray, k: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, int, float]:
     """The rows cell by cell, the cells' sizes, how many to scan, and the recall that gives."""
-    coded, _, trial = code_and_try(points, k, rng)
-    cells = build_cells(coded, rng)
+    form, trial = choose_form(points, k, rng)
+    cells = build_cells(form.points, rng)
     sizes = np.add.reduceat(cells.panels.rows >= 0, PANEL * cells.bounds[:-1], dtype=np.int32)
-    for effort in trial.recalls(cells, coded[trial.rows]):
+    for effort in trial.recalls(cells, form.points[trial.rows]):
         if is_enough(*effort):
             break
     return cells.order(), sizes, *effort

@@ -33,6 +33,13 @@ def answer_one_sided(lists: Shortlists) -> None:
     _deliver(lists, _post(lists, 1, _find_one_sided, False))
 
 
+def merge_into(lists: Shortlists, first: int, rows: np.ndarray, squares: np.ndarray) -> None:
+    """Offer more rows to each of the lists from `first` on."""
+    span, offsets = slice(first, first + len(rows)), np.arange(len(rows) + 1) * rows.shape[1]
+    ours = Shortlists(lists.squares[span], lists.rows[span], lists.k)
+    _read_post(0, len(rows), ours, Rows(offsets, rows.flatten(), squares.flatten()))
+
+
 def refine(X: np.ndarray, lists: Shortlists) -> Iterator[None]:
     """Improve the lists in place, pausing after each round."""
     n, width = len(X), min(lists.k, _MOST_CHOSEN) + _MOST_ADMIRERS

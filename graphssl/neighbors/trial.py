@@ -1,4 +1,4 @@
-"""A sample of rows with their true neighbours, by which a search is tuned and judged."""
+"""A sample of rows and their true neighbours, which picks the form to search and judges recall."""
 
 import math
 from collections.abc import Iterator
@@ -6,60 +6,85 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphssl.base.components import principal_axes, project, sample_rows
 from graphssl.neighbors.cells import Cells
-from graphssl.neighbors.codes import BYTES, blur_of, encode, fit_grids
+from graphssl.neighbors.codes import blur_of, encode, fit_grids
 from graphssl.neighbors.exact import nearest_to_few
 
 SAMPLE_SIZE = 400
 MIN_RECALL = 0.9
-SPARE = 4  # candidates beyond those wanted, from which true distances pick after a search in bytes
-_WIDE = 96  # columns, from which bytes are worth a try
-_FAITHFUL = 0.99  # the recall that bytes must allow
-_PROBES = (3, 4, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 64, 80, 96, 128)
+MOST_PROBES = 128
+_PROBES = (3, 4, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 64, 80, 96, MOST_PROBES)
+_SPARE = 4
+_FAITHFUL = 0.99  # the recall that a form must allow
+_WIDE = 96  # columns, from which rough forms are worth a try
+_MOST_COMPONENTS, _LEAST_HELD, _ALL_BUT_HELD = 64, 0.92, 0.995  # shares of the variance
+
+
+class Form(NamedTuple):
+    """Rows in a form that is quick to search."""
+
+    points: np.ndarray
+    unit: float  # of distances between points
+    spare: int = 0  # candidates beyond those wanted, if true distances must pick among them
 
 
 class Trial(NamedTuple):
     rows: np.ndarray
-    coded: np.ndarray  # squared distances between codes, to the k nearest other rows
+    in_form: np.ndarray  # squared distances between points, to the k nearest others
     true: np.ndarray  # and between the rows themselves
 
     def recalls(self, cells: Cells, queries: np.ndarray) -> Iterator[tuple[int, float]]:
         """The recall from ever more probes."""
         for n_probes in _PROBES:
-            squares = cells.search(queries, self.coded.shape[1] + 1, n_probes)[1]
-            yield n_probes, measure_recall(squares[:, 1:], self.coded)
+            squares = cells.search(queries, self.in_form.shape[1] + 1, n_probes)[1]
+            yield n_probes, measure_recall(squares[:, 1:], self.in_form)
 
 
-def code_and_try(
-    X: np.ndarray, k: int, rng: np.random.Generator
-) -> tuple[np.ndarray, float, Trial]:
-    """X in the coarsest form that still ranks k neighbours, that form's unit, and a trial in it."""
+def choose_form(X: np.ndarray, k: int, rng: np.random.Generator) -> tuple[Form, Trial]:
+    """The smallest form that still finds k neighbours, and a trial in it."""
     rows = rng.choice(len(X), min(len(X), SAMPLE_SIZE), replace=False)
-    for grid in fit_grids(X)[X.shape[1] < _WIDE :]:
-        points = encode(X, grid)
-        wanted = min(len(X), k + 1 + 3 * SPARE * (grid.kind == BYTES))
-        near, coded = nearest_to_few(points, points[rows], wanted)
-        true = np.array(
-            [
-                np.square(X[others] - X[row]).sum(axis=1)
-                for row, others in zip(rows, near, strict=True)
-            ]
-        )
-        trial = Trial(rows, coded[:, 1 : k + 1], np.sort(true)[:, 1 : k + 1])
+    for form in _forms_of(X):
+        wanted = min(len(X), k + 1 + 3 * form.spare)
+        near, in_form = nearest_to_few(form.points, form.points[rows], wanted)
+        gaps = (X[others] - X[row] for row, others in zip(rows, near, strict=True))
+        true = np.array([np.square(gap).sum(axis=1) for gap in gaps])
+        trial = Trial(rows, in_form[:, 1 : k + 1], np.sort(true)[:, 1 : k + 1])
         # Blurred rows are searched again among themselves, at a cost of their number squared.
-        few_blurred = np.mean(coded[:, k] < blur_of(points)) < math.sqrt(300 / len(X))
-        picked = np.sort(true[:, : k + 1 + SPARE])[:, 1:]
+        few_blurred = np.mean(in_form[:, k] < blur_of(form.points)) < math.sqrt(300 / len(X))
+        picked = np.sort(true[:, : k + 1 + form.spare])[:, 1:]
         if few_blurred and measure_recall(picked, trial.true) >= _FAITHFUL:
-            return points, grid.step, trial
-    true = nearest_to_few(X, X[rows], k + 1)[1][:, 1:]
-    return X, 1.0, Trial(rows, true, true)
+            break
+    return form, trial
 
 
 def is_enough(n_probes: int, recall: float) -> bool:
     """The cheaper the search, the better it must be."""
-    return 1 - recall <= min(n_probes / 250, 0.075)
+    return 1 - recall <= min((n_probes - 2) / 240, 0.075)
 
 
 def measure_recall(squares: np.ndarray, truth: np.ndarray) -> float:
     """The share of the first k found that are no further than the true k-th."""
     return float(np.mean(squares[:, : truth.shape[1]] <= truth[:, -1:] * (1 + 1e-5)))
+
+
+def _forms_of(X: np.ndarray) -> Iterator[Form]:
+    """Smallest first: a few principal components, bytes, 16-bit integers, and X itself."""
+    wide = X.shape[1] >= _WIDE
+    if wide and (components := _leading_components(X)) is not None:
+        fine = fit_grids(components)[1]
+        yield Form(encode(components, fine), fine.step, _SPARE)
+        yield Form(components, 1.0, _SPARE)
+    coarse, fine = fit_grids(X)
+    if wide:
+        yield Form(encode(X, coarse), coarse.step, _SPARE)
+    yield Form(encode(X, fine), fine.step)
+    yield Form(X, 1.0)
+
+
+def _leading_components(X: np.ndarray) -> np.ndarray | None:
+    axes = principal_axes(X[sample_rows(len(X), 1500)], min(_MOST_COMPONENTS, X.shape[1] // 6))
+    if axes.variances.sum() <= _LEAST_HELD * axes.total:
+        return None
+    rank = np.searchsorted(np.cumsum(axes.variances), _ALL_BUT_HELD * axes.total) + 8
+    return project(X, axes.centre, axes.directions[:, :rank])

@@ -14,6 +14,7 @@ from graphssl.neighbors import approximate, exact
 from graphssl.neighbors.codes import BYTES, SHORTS
 from graphssl.neighbors.refinement import refine
 from graphssl.neighbors.tree import tree_neighbors
+from graphssl.neighbors.trial import choose_form
 
 
 def true_distances(X, rows, metric="euclidean"):
@@ -96,7 +97,7 @@ def spread_out(n, rank, width):
 
 @pytest.mark.parametrize(("outlier", "form"), [(1, BYTES), (30, SHORTS), (1e6, np.float32)])
 def test_hard_rows_are_refined_in_the_coarsest_form_that_serves(outlier, form, monkeypatch):
-    X, refined = spread_out(30_000, 24, 130), []
+    X, refined = spread_out(30_000, 30, 130), []
     X[-1] *= outlier
 
     def watched(points, lists):
@@ -126,9 +127,29 @@ def test_refined_graphs_of_any_k(k):
 
 
 def test_near_copies_among_wide_rows_are_not_blurred():
-    X = spread_out(30_000, 12, 130)
+    X = spread_out(30_000, 30, 130)
     X[:600] = X[600:620].repeat(30, axis=0) + X[:600] / 500
     assert recall_of(nearest_neighbors(X), X, np.arange(600)) > 0.97
+
+
+@pytest.mark.parametrize(("faint", "reduced"), [(0.001, True), (0.5, False)])
+def test_components_stand_in_for_wide_rows_only_where_they_rank_neighbours(faint, reduced):
+    X = 3 * spread_out(9000, 2, 300)
+    X += faint * np.random.default_rng(1).standard_normal(X.shape, np.float32)
+    form, _ = choose_form(X, 10, np.random.default_rng(0))
+    assert (form.points.nbytes < X.nbytes / 8) == reduced
+    nn = nearest_neighbors(X)
+    assert min(nn.recall, recall_of(nn, X, np.arange(300))) > 0.95
+    assert_allclose(nn.distances[0], np.linalg.norm(X[nn.indices[0]] - X[0], axis=1), 1e-4)
+
+
+def test_more_cells_are_probed_where_refining_stalls(monkeypatch):
+    monkeypatch.setattr(approximate, "_plan", lambda *_: approximate.Effort(3, True))
+    X = np.random.default_rng(0).standard_normal((20_000, 64), np.float32)
+    X[:, :5] += 20 * np.eye(5, dtype="f4").repeat(4000, axis=0)
+    nn = nearest_neighbors(X)
+    assert 0.9 < recall_of(nn, X, np.arange(0, 20_000, 40)) < 1
+    assert (np.diff(np.sort(nn.indices)) > 0).all()
 
 
 def test_tight_wide_clusters_are_not_left_to_bytes():
@@ -164,7 +185,7 @@ def test_a_minute_cluster_is_not_blurred(n_tiny):
 
 def test_poor_recall_is_mended_or_reported(monkeypatch):
     X = np.random.default_rng(0).standard_normal((12_000, 64), np.float32)
-    monkeypatch.setattr(approximate, "_plan", lambda *_: (3, 1))
+    monkeypatch.setattr(approximate, "_plan", lambda *_: approximate.Effort(3, False))
     assert nearest_neighbors(X).recall == 1
     monkeypatch.setattr(approximate, "_AFFORDABLE", 0)
     with pytest.warns(graphssl.RecallWarning, match="exact=True"):
