@@ -23,7 +23,8 @@ from graphssl.neighbors.trial import (
 )
 
 _REFINING = 16  # probes that take about as long as refining does
-_REFINABLE = 0.73  # the recall from which refining usually reaches 0.92
+_GOOD, _AMPLE = 0.92, 0.97  # recalls to strive for, and to stop at
+_REFINABLE = 0.73  # the recall from which refining usually gets to a good one
 _HOPELESS = 0.5  # the recall, from the most probes, below which no effort would do
 _SHORTEST_REFINED = 16  # shorter lists leave too few paths
 _MOST_ROUNDS = 6
@@ -94,10 +95,10 @@ def _fill(
         for _ in itertools.islice(rounds, _MOST_ROUNDS * effort.refined):
             before, recall = recall, judge()
             # The next round would gain about a third as much.
-            if recall > 0.97 or recall - before < (0.035 if recall > 0.92 else 0.005):
+            if recall > _AMPLE or recall - before < (0.035 if recall >= _GOOD else 0.005):
                 break
         probed, n_probes = n_probes, 2 * n_probes
-        if not effort.refined or recall > MIN_RECALL + 0.01 or n_probes > MOST_PROBES:
+        if not effort.refined or recall >= _GOOD or n_probes > MOST_PROBES:
             return recall
 
 
