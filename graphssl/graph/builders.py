@@ -141,7 +141,6 @@ def rbf_graph(
 def graph_of_search(found: Search, k: int, gamma: float | None, mutual: bool = False) -> Graph:
     if gamma is None:
         return adaptive_graph(found, k, mutual)
-    check_number("gamma", gamma, closed=True)
     return _textbook_graph(lists_of(found, min(k, len(found.copies.group) - 1)), k, gamma, mutual)
 
 

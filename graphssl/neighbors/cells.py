@@ -87,10 +87,8 @@ def cells_of(
 ) -> Cells:
     """Cells of the given sizes, filled with rows in the given order."""
     bounds = np.concatenate([[0], np.cumsum(-(-sizes // PANEL))])
-    room = PANEL * np.diff(bounds)
-    used = np.repeat(
-        np.tile([True, False], len(sizes)), np.column_stack([sizes, room - sizes]).ravel()
-    )
+    used_then_spare = np.column_stack([sizes, -sizes % PANEL]).ravel()
+    used = np.repeat(np.tile([True, False], len(sizes)), used_then_spare)
     slots = np.full(len(used), -1, np.int32)
     slots[used] = order
     return Cells(pack(X, slots), bounds, _index_centres(run_means(X, order, sizes), rng))

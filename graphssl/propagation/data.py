@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from graphssl.auto.columns import fit_columns
 from graphssl.auto.discriminant import embed
 from graphssl.auto.node_features import with_node_features
-from graphssl.base.errors import check_count
+from graphssl.base.errors import check_count, check_number
 from graphssl.base.features import Matrix, check_features, looks_like_graph
 from graphssl.base.progress import stage
 from graphssl.base.rows import by_index, index_of, library_of
@@ -150,6 +150,8 @@ class Source:
 
     def _from_shards(self, learn: bool, linear: bool) -> Prepared:
         how = self.building
+        if how.gamma is not None:  # before the search, which may take hours
+            check_number("gamma", how.gamma, closed=True)
         found, embedding, notes = search_shards(
             self.data, how.k, how.metric, how.exact, how.random_state, how.resources, learn
         )

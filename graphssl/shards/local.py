@@ -3,6 +3,7 @@
 import errno
 import json
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -51,37 +52,34 @@ class Folder:
         """The results for each batch, and for each part."""
         plan = self._settled(plan)
         scattered = [
-            self._keep(f"batch-{start}", tasks.scatter, lambda batch=batch: batch, start, plan)
+            self._keep(f"batch-{start}", partial(tasks.scatter, batch, start, plan))
             for batch, start in self._batches("Sorting rows into parts")
         ]
 
-        def pieces_of(part: int) -> list[list[np.ndarray]]:
-            return [[arrays[key] for key in tasks.keys_of(part)] for arrays in _opened(scattered)]
+        def search(part: int) -> Arrays:
+            keys = tasks.keys_of(part)
+            return tasks.search(
+                [[batch[key] for key in keys] for batch in _opened(scattered)], plan
+            )
 
         searched = []
         with Progress("Searching parts") as progress:
             for part in range(plan.n_parts):
-                searched.append(
-                    self._keep(
-                        f"part-{part}", tasks.search, lambda part=part: pieces_of(part), plan
-                    )
-                )
+                searched.append(self._keep(f"part-{part}", partial(search, part)))
                 progress.show(len(searched) / plan.n_parts)
         return _opened(scattered), _opened(searched)
 
     def _settled(self, plan: Plan) -> Plan:
         """The plan with the first run's centres, which rounding could move on another machine."""
         split = {"centres": plan.centres, "part_of": plan.part_of}
-        with np.load(self._keep("plan", dict, lambda: split)) as stored:
+        with np.load(self._keep("plan", lambda: split)) as stored:
             return plan._replace(centres=stored["centres"], part_of=stored["part_of"])
 
-    def _keep(
-        self, name: str, task: Callable[..., Arrays], first: Callable[..., Any], *rest: Any
-    ) -> Path:
-        """The file that holds `task(first(), *rest)`, made only if it is not there yet."""
+    def _keep(self, name: str, task: Callable[[], Arrays]) -> Path:
+        """The file that holds the task's result, made only if it is not there yet."""
         path = self.path / f"{name}.npz"
         if not path.exists():
-            arrays = task(first(), *rest)
+            arrays = task()
             self._write(path, lambda file: np.savez(file, allow_pickle=False, **arrays))
         return path
 
