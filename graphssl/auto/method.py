@@ -12,7 +12,7 @@ from graphssl.graph.layout import Layout
 from graphssl.solvers.harmonic import harmonic
 from graphssl.solvers.linear import Solution, Stopping, Targets
 
-_TOL, _LARGE_TOL = 5e-4, 8e-3  # seeds make the scores decisive, so labels settle early
+_TOL, _LARGE_TOL = 8e-4, 3e-3  # seeds make the scores decisive, so labels settle early
 _MANY_NODES = 100_000
 
 

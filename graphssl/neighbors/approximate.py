@@ -103,8 +103,11 @@ def _fill(
 
 
 def _probe(lists: Shortlists, cells: Cells, points: np.ndarray, probed: int, n_probes: int) -> None:
+    homes = cells.homes()
+
     def search(start: int, stop: int) -> None:
-        found = cells.search(points[start:stop], lists.k, n_probes, probed)
+        probes = cells.route(points[start:stop], n_probes, homes[start:stop])
+        found = cells.scan(points[start:stop], lists.k, probes[:, probed:])
         if probed:
             merge_into(lists, start, *found)
         else:

@@ -48,13 +48,28 @@ class Cells(NamedTuple):
         rows = np.where(used, np.cumsum(used, dtype=np.int32) - 1, np.int32(-1))
         return self._replace(panels=self.panels._replace(rows=rows))
 
-    def search(self, Q: np.ndarray, k: int, n_probes: int, skip: int = 0) -> Found:
-        """Each query's k nearest in its nearest cells, from `skip` to `n_probes`. One thread."""
-        lists, Q = new_shortlists(len(Q), k), read_only(Q)
-        probes = np.ascontiguousarray(nearest_cells(self.centres, Q, min(n_probes, self.n_cells)))
+    def homes(self) -> np.ndarray:
+        """The cell of each row in `order()`."""
+        cells = np.arange(self.n_cells, dtype=np.int32)
+        return np.repeat(cells, PANEL * np.diff(self.bounds))[self.panels.rows >= 0]
+
+    def search(self, Q: np.ndarray, k: int, n_probes: int) -> Found:
+        """Each query's k nearest among the rows of its `n_probes` nearest cells. One thread."""
+        return self.scan(Q, k, self.route(Q, n_probes))
+
+    def route(self, Q: np.ndarray, n_probes: int, homes: np.ndarray | None = None) -> np.ndarray:
+        """The cells for each query to scan. A stored row's home is always among them."""
+        probes = nearest_cells(self.centres, Q, min(n_probes, self.n_cells))
+        if homes is not None:  # or a whole group of near copies could miss itself
+            astray = np.flatnonzero((probes != homes[:, None]).all(axis=1))
+            probes[astray] = np.column_stack([homes[astray], probes[astray, :-1]])
+        return probes
+
+    def scan(self, Q: np.ndarray, k: int, probes: np.ndarray) -> Found:
+        lists, Q, probes = new_shortlists(len(Q), k), read_only(Q), np.ascontiguousarray(probes)
         visitors, ends = np.empty(probes.size, np.int32), np.empty(self.n_cells + 1, np.int64)
         # The nearest cell goes first: it tightens the limits, so that the rest rarely get in.
-        for first, last in (skip, skip + 1), (skip + 1, n_probes):
+        for first, last in (0, 1), (1, probes.shape[1]):
             _invert(probes, first, min(last, probes.shape[1]), visitors, ends)
             _visit(Q, visitors, ends, self.panels, self.bounds, lists, ONE_WAY, new_scratch())
         return lists.found()
@@ -76,7 +91,8 @@ def build_cells(X: np.ndarray, rng: np.random.Generator, size: int = CELL_SIZE) 
 
     def rehome(start: int, stop: int) -> None:
         rows = order[start:stop]
-        homes[rows] = nearest_cells(centres, X.take(rows, axis=0), 1)[:, 0]
+        found = nearest_cells(centres, X.take(rows, axis=0), 1)[:, 0]
+        homes[rows] = found.clip(0)  # a row whose distances overflow finds none
 
     in_pieces(rehome, len(X), BATCH, title="Grouping rows")
     return cells_of(X, *runs_of(homes, len(groups)), rng)

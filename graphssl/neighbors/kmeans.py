@@ -16,9 +16,12 @@ from graphssl.neighbors.panels import PANEL, PANEL_LANES, TILE, pack, prefetch_r
 _MAX_BRANCHES = 128
 _TRAINING_ROWS = 48  # for each centre
 _ROUNDS = 4
+_DEEPEST = 12  # splits within splits
 
 
-def split_into_cells(X: np.ndarray, size: int, rng: np.random.Generator) -> list[np.ndarray]:
+def split_into_cells(
+    X: np.ndarray, size: int, rng: np.random.Generator, depth: int = 0
+) -> list[np.ndarray]:
     """The rows of each cell: `size` on average, at most three times that. Kin stay adjacent."""
     n_cells = len(X) / size
     if n_cells <= 3:
@@ -26,8 +29,8 @@ def split_into_cells(X: np.ndarray, size: int, rng: np.random.Generator) -> list
     levels = math.ceil(math.log(n_cells, _MAX_BRANCHES))
     n_centres = round(n_cells ** (1 / levels))
     groups = group_by(assign(X, fit_centres(X, n_centres, rng)), n_centres)
-    if len(groups) == 1:  # rows that float32 cannot tell apart
-        groups = np.array_split(groups[0], n_centres)
+    if len(groups) == 1 or depth >= _DEEPEST:  # rows all alike, or all equally far apart
+        groups = np.array_split(np.concatenate(groups), n_centres)
     if max(map(len, groups)) <= 3 * size:
         return groups
     seeds = rng.spawn(len(groups))
@@ -36,7 +39,8 @@ def split_into_cells(X: np.ndarray, size: int, rng: np.random.Generator) -> list
         rows = groups[at]
         if len(rows) <= 3 * size:
             return [rows]
-        return [rows[cell] for cell in split_into_cells(X.take(rows, axis=0), size, seeds[at])]
+        cells = split_into_cells(X.take(rows, axis=0), size, seeds[at], depth + 1)
+        return [rows[cell] for cell in cells]
 
     parts = in_pieces(split_further, len(groups), 1, title="Grouping rows")
     return [cell for part in parts for cell in part]

@@ -11,6 +11,7 @@ from graphssl.base.threads import in_pieces
 
 NATIVE_METRICS = ("euclidean", "cosine")
 _SAFE_SPREAD = 2.0**-20, 2.0**20  # squares of such values stay well inside float32
+_FAR, _TOO_FAR = 2.0**40, 1e28  # times the usual gap between values
 
 
 class Frame(NamedTuple):
@@ -67,6 +68,8 @@ def fit_frame(X: Matrix, metric: Any) -> Frame:
     sample = (sample.toarray() if sp.issparse(X) else sample).astype(np.float64)
     # A value from the data, not a mean: whole numbers stay whole, so ties stay ties.
     origin = np.sort(sample, axis=0)[len(sample) // 2]
+    if unit := _unit_for_outliers(X, sample, origin):
+        return Frame(metric, origin, unit, dense)
     unit = _unit_for(sample - origin)
     loses_digits = not np.can_cast(X.dtype, np.float32)
     if not loses_digits and unit == 1:
@@ -97,6 +100,23 @@ def _unit_for(values: np.ndarray) -> float:
     """1, or for extreme values a power of two, by which division is exact."""
     spread = float(np.abs(values.astype(np.float64)).max(initial=0)) or 1.0
     return 1.0 if _SAFE_SPREAD[0] < spread < _SAFE_SPREAD[1] else 2.0 ** np.ceil(np.log2(spread))
+
+
+def _unit_for_outliers(X: Matrix, sample: np.ndarray, origin: np.ndarray) -> float | None:
+    """Where a few values dwarf the rest, a unit in which the squares of both fit float32."""
+    values, gaps = X.data if sp.issparse(X) else X, np.abs(sample - origin)
+    if values.dtype.kind != "f" or not gaps.any():
+        return None
+    sizes = in_pieces(lambda a, b: np.abs(values[a:b]).max(), len(values), rows_per_piece(values))
+    largest, usual = float(max(sizes)), float(np.median(gaps[gaps > 0]))
+    if largest <= max(_FAR * max(usual, 1), 4 * np.abs(origin).max()):
+        return None
+    if largest > _TOO_FAR * usual:
+        raise ValueError(
+            f"X holds a value of size {largest:.3g}, while most differ by about {usual:.2g}. If it "
+            "marks a missing value, fill it in or drop its row; otherwise take logarithms."
+        )
+    return 2.0 ** np.ceil(np.log2(largest / _FAR))
 
 
 def _grid_step(values: np.ndarray) -> float | None:

@@ -47,13 +47,14 @@ def choose_form(X: np.ndarray, k: int, rng: np.random.Generator) -> tuple[Form, 
     for form in _forms_of(X):
         wanted = min(len(X), k + 1 + 3 * form.spare)
         near, in_form = nearest_to_few(form.points, form.points[rows], wanted)
-        gaps = (X[others] - X[row] for row, others in zip(rows, near, strict=True))
-        true = np.array([np.square(gap).sum(axis=1) for gap in gaps])
-        trial = Trial(rows, in_form[:, 1 : k + 1], np.sort(true)[:, 1 : k + 1])
         # Blurred rows are searched again among themselves, at a cost of their number squared.
-        few_blurred = np.mean(in_form[:, k] < blur_of(form.points)) < math.sqrt(300 / len(X))
-        picked = np.sort(true[:, : k + 1 + form.spare])[:, 1:]
-        if few_blurred and measure_recall(picked, trial.true) >= _FAITHFUL:
+        clear = in_form[:, k] >= blur_of(form.points)
+        if np.mean(~clear) >= min(0.2, math.sqrt(300 / len(X))):
+            continue
+        gaps = (X[others] - X[row] for row, others in zip(rows[clear], near[clear], strict=True))
+        true = np.array([np.square(gap).sum(axis=1) for gap in gaps])
+        trial = Trial(rows[clear], in_form[clear, 1 : k + 1], np.sort(true)[:, 1 : k + 1])
+        if measure_recall(np.sort(true[:, : k + 1 + form.spare])[:, 1:], trial.true) >= _FAITHFUL:
             break
     return form, trial
 

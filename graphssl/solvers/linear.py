@@ -7,7 +7,8 @@ A node with no edge counts as of mean degree in D. J marks the labelled rows,
 
 The *residual* that solves stop on is the preconditioned one, M⁻¹(b − Ax). As M is close to A, it
 estimates the error left in x, even at the far end of a long path, where b − Ax alone is tiny. It
-is averaged over rows, and divided by how much the scores vary.
+is averaged over a sample of the free rows, and divided by how much the scores vary. An error on a
+few rows, such as beside a changed label, would escape that, so the worst row must pass a test too.
 """
 
 import math
@@ -18,6 +19,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from graphssl.base.components import sample_rows
 from graphssl.base.errors import check_fits
 from graphssl.base.progress import Progress
 from graphssl.base.threads import in_pieces
@@ -30,6 +32,9 @@ _PIECE = 1 << 13  # rows
 _SAMPLED_ROWS = 5000  # on which the residual of a large graph is measured
 # By default, for (a large graph, short-range scores).
 _TOLERANCES = {(False, False): 2e-7, (True, False): 2e-4, (False, True): 1e-4, (True, True): 2e-3}
+# The worst row may be off by this × √tol of the largest score. From an earlier answer, what is left
+# to do may all be in one place.
+_SLACK_AFRESH, _SLACK_RESUMED = 3.0, 0.5
 _SHORT_RANGE = 0.004  # screening above which scores fade within tens of hops
 
 
@@ -98,6 +103,7 @@ def solve(
     n, n_columns = layout.graph.n, system.b.n_columns
     # Far from a source, short-range scores are minute, and only their ratios matter.
     local = system.screening > _SHORT_RANGE
+    start = None if local else start  # its stale scores could swamp the minute ones
     tol = stop.tol or _TOLERANCES[n >= LARGE, local]
     precise = tol < 1e-4 or layout.weight_range >= 1e7
     dtype = np.float64 if precise or (local and layout.depth > 30) else np.float32
@@ -105,7 +111,7 @@ def solve(
     kept = dtype if roomy else np.float32
     check_fits(n * n_columns * np.dtype(kept).itemsize, "The scores", "Use fewer classes or rows.")
     scores, n_iter, residual = np.empty((n, n_columns), kept), 0, 0.0
-    solver = None
+    solver, slack = None, _SLACK_AFRESH if start is None else _SLACK_RESUMED
     with Progress("Spreading labels") as progress:
         for first in range(0, n_columns, BLOCK):
             columns = slice(first, min(first + BLOCK, n_columns))
@@ -113,7 +119,7 @@ def solve(
             if solver is None or not solver.serves(values):
                 solver = _BlockSolver(layout, system, values, dtype, local)
             solver.begin(values, None if start is None else start[:, columns])
-            for step, left in enumerate(solver.residuals()):
+            for step, left in enumerate(solver.residuals(tol, slack)):
                 if left <= tol or step == (MAX_ITER if stop.max_iter is None else stop.max_iter):
                     break
                 done = math.log(min(left, 1)) / math.log(min(tol, 0.5))
@@ -142,8 +148,7 @@ class _BlockSolver:
         # With nothing to hold it, each component may take any one value: fix one of its nodes.
         self.grounded = self._heaviest_of_components() if self.floating else np.empty(0, int)
         fixed[self.grounded] = True
-        sample = np.flatnonzero(~self.idle)
-        self.sample = sample[:: 1 + len(sample) // _SAMPLED_ROWS]
+        self.sample, self.free_sample = _sample_of(~self.idle), _sample_of(~fixed)
         levels = [layout.finest(dtype)] if local else layout.levels(dtype)
         self.operator = Operator(
             levels, shift, fixed, max(2, 1 << (values.shape[1] - 1).bit_length())
@@ -180,12 +185,16 @@ class _BlockSolver:
         op.r[self.at[~self.clamped]] += b[~self.clamped]
         op.r[self.grounded] = 0
 
-    def residuals(self) -> Iterator[float]:
-        """The residual now and after each step."""
-        steps = self.operator.steps()
+    def residuals(self, tol: float, slack: float) -> Iterator[float]:
+        """The residual now and after each step. All rows are read only once the sample passes."""
+        steps, x = self.operator.steps(), self.operator.x
         while True:
-            z, x = next(steps).take(self.sample, axis=0), self.operator.x.take(self.sample, axis=0)
-            yield self._row_by_row(z, x) if self.local else self._overall(z, x)
+            z = next(steps)
+            left = (self._row_by_row if self.local else self._overall)(z, x)
+            if left <= tol or left == 1:  # 1 may also mean that all is zero
+                worst = _largest(z)
+                left = max(left, (worst / max(slack * _largest(x), worst)) ** 2) if worst else 0.0
+            yield left
             next(steps)
 
     def write(self, scores: np.ndarray) -> None:
@@ -207,7 +216,8 @@ class _BlockSolver:
         in_pieces(copy, len(scores), _PIECE)
 
     def _overall(self, z: np.ndarray, x: np.ndarray) -> float:
-        error = float(np.abs(z).sum())
+        z, x = z.take(self.free_sample, axis=0), x.take(self.sample, axis=0)
+        error = float(np.abs(z).sum()) * len(x) / max(1, len(z))
         if error == 0:
             return 0.0
         # The second term is for answers that are all but constant.
@@ -215,14 +225,14 @@ class _BlockSolver:
         return error / max(float(spread), error)
 
     def _row_by_row(self, z: np.ndarray, x: np.ndarray) -> float:
-        ones = self.operator.ones
-        # On its own, the diagonal understates the error by up to the screening's share of it.
+        """A row that no score has reached yet counts as wholly wrong."""
         errors, sizes = (
-            np.abs(z) @ ones * math.sqrt(1 + 1 / self.system.screening),
-            np.abs(x) @ ones,
+            np.abs(v.take(self.free_sample, axis=0)) @ self.operator.ones for v in (z, x)
         )
+        # On its own, the diagonal understates the error by up to the screening's share of it.
+        errors *= math.sqrt(1 + 1 / self.system.screening)
         shares = np.divide(errors, sizes, out=np.ones_like(sizes), where=sizes > errors)
-        return float(shares.mean()) if errors.any() else 0.0
+        return float(shares.sum()) / max(1, len(shares))
 
     def _heaviest_of_components(self) -> np.ndarray:
         of, degrees = self.layout.components.of, self.layout.degrees
@@ -237,3 +247,12 @@ class _BlockSolver:
         live = np.zeros(self.layout.components.n, bool)
         live[self.layout.components.of[self.at[values.any(axis=1)]]] = True
         return live
+
+
+def _sample_of(chosen: np.ndarray) -> np.ndarray:
+    rows = np.flatnonzero(chosen)
+    return rows[sample_rows(len(rows), _SAMPLED_ROWS)]
+
+
+def _largest(block: np.ndarray) -> float:
+    return float(max(in_pieces(lambda a, b: np.abs(block[a:b]).max(), len(block), _PIECE)))

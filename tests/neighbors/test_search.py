@@ -62,6 +62,18 @@ def test_extreme_scales_and_offsets(scale, shift):
     assert_exact(nearest_neighbors(X), X, atol=0)
 
 
+@pytest.mark.parametrize("row", [0, 201])
+@pytest.mark.parametrize(("n", "width"), [(2000, 9), (9000, 4), (9000, 128)])
+def test_one_enormous_value_spoils_no_other_row(row, n, width):
+    X = spread_out(n, 4, width)
+    X[row, 1] = 1e25
+    assert recall_of(nearest_neighbors(X), X, np.arange(1, 200)) > 0.97
+    assert graphssl.propagate(X, {1: "a", 2: "b"}).reached.all()
+    X[row, 1] = -9.97e36
+    with pytest.raises(ValueError, match=r"9.97e\+36.*missing value"):
+        nearest_neighbors(X)
+
+
 @given(st.integers(12, 700), st.integers(1, 6), st.booleans())
 def test_the_tree_matches_scipys(n, width, with_ties):
     X = np.random.default_rng(n).standard_normal((n, width), np.float32)
@@ -150,6 +162,20 @@ def test_more_cells_are_probed_where_refining_stalls(monkeypatch):
     nn = nearest_neighbors(X)
     assert 0.9 < recall_of(nn, X, np.arange(0, 20_000, 40)) < 1
     assert (np.diff(np.sort(nn.indices)) > 0).all()
+
+
+@pytest.mark.parametrize("width", [64, 384])
+def test_no_group_of_near_copies_misses_itself(width):
+    rng = np.random.default_rng(0)
+    group = rng.permutation(60_000) % 2000
+    X = rng.standard_normal((2000, width), np.float32)[group]
+    X += 0.02 * rng.standard_normal(X.shape, np.float32)
+    assert (group[nearest_neighbors(X).indices[:, 0]] == group).all()
+
+
+def test_rows_that_are_all_equally_far_apart():
+    nn = nearest_neighbors(np.eye(3000, dtype="f4"), exact=False)
+    assert_allclose(nn.distances, 2**0.5, 1e-6)
 
 
 def test_tight_wide_clusters_are_not_left_to_bytes():

@@ -100,7 +100,7 @@ def test_a_full_disk_is_named_and_the_build_resumes(tmp_path, monkeypatch):
     (tmp_path / ".graphssl-killed.tmp").write_bytes(b"half a piece")
     search = tasks.search
     monkeypatch.setattr(tasks, "search", lambda *args: searches.append(1) or search(*args))
-    monkeypatch.setattr(tasks, "scatter", None)
+    monkeypatch.setattr(tasks, "scatter", lambda *_: pytest.fail("done twice"))
     assert_array_equal(propagate(X, PARTIAL, work_dir=tmp_path).labels, whole.labels)
     assert len(searches) == len(list(tmp_path.glob("part-*"))) - 2
 
