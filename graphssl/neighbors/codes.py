@@ -16,7 +16,7 @@ SHORTS, BYTES = np.dtype(np.int32), np.dtype(np.uint32)
 _COLUMN: dict[np.dtype, np.dtype] = {SHORTS: np.dtype(np.int16), BYTES: np.dtype(np.uint8)}
 _MAX_NORM = 23_000  # of 16-bit rows, so that nothing overflows
 _BYTE_RADIUS = 176  # after rounding, half a squared distance still fits 16 bits
-_BYTE_RANGE = 127
+_ZERO = {SHORTS: 0, BYTES: 63}  # the code of the origin
 
 
 class Grid(NamedTuple):
@@ -35,10 +35,9 @@ def fit_grids(X: np.ndarray) -> tuple[Grid, Grid]:
     centre = X[:: 1 + len(X) // 1024].mean(axis=0, dtype=np.float64).astype(np.float32)
     extents = in_pieces(_extents, len(X), _piece(X), read_only(X), centre)
     radius, reach = np.sqrt(np.max(extents, axis=0)).tolist()
-    middle = _BYTE_RANGE // 2
-    coarse = max(radius / _BYTE_RADIUS, reach / middle) or 1.0
+    coarse = max(radius / _BYTE_RADIUS, reach / _ZERO[BYTES]) or 1.0
     fine = radius / (_MAX_NORM - math.sqrt(X.shape[1])) or 1.0
-    return Grid(centre - np.float32(middle * coarse), coarse, BYTES), Grid(centre, fine, SHORTS)
+    return Grid(centre, coarse, BYTES), Grid(centre, fine, SHORTS)
 
 
 def encode(X: np.ndarray, grid: Grid) -> np.ndarray:
@@ -46,7 +45,8 @@ def encode(X: np.ndarray, grid: Grid) -> np.ndarray:
     column = _COLUMN[grid.kind]
     codes = np.zeros((len(X), -(-X.shape[1] * column.itemsize // 4) + 1), grid.kind)
     scale, columns = np.float32(1 / grid.step), codes.view(column)
-    in_pieces(_encode, len(X), _piece(X), read_only(X), grid.origin, scale, columns, codes)
+    shift = grid.origin, scale, np.int32(_ZERO[grid.kind])
+    in_pieces(_encode, len(X), _piece(X), read_only(X), *shift, columns, codes)
     return codes
 
 
@@ -69,8 +69,9 @@ def columns_of(X: np.ndarray) -> tuple[np.ndarray, int]:
 
 def like(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Rows that are in X's units already, in X's form."""
-    origin = np.zeros(rows.shape[1], np.float32)
-    return encode(rows, Grid(origin, 1.0, X.dtype)) if is_coded(X) else rows
+    if not is_coded(X):
+        return rows
+    return encode(rows, Grid(np.full(rows.shape[1], _ZERO[X.dtype], np.float32), 1.0, X.dtype))
 
 
 def far_row(X: np.ndarray) -> np.ndarray:
@@ -107,6 +108,7 @@ def _encode(
     X: np.ndarray,
     origin: np.ndarray,
     scale: np.float32,
+    zero: np.int32,
     columns: np.ndarray,
     codes: np.ndarray,
 ) -> None:
@@ -114,7 +116,7 @@ def _encode(
     for row in range(start, stop):
         square = np.int32(0)
         for column in range(X.shape[1]):
-            code = np.int32(np.rint((X[row, column] - origin[column]) * scale))
+            code = np.int32(np.int32(np.rint((X[row, column] - origin[column]) * scale)) + zero)
             columns[row, column] = code
             square = np.int32(square + code * code)
         codes[row, -1] = (square + 1) >> 1 & kept_bits

@@ -38,11 +38,12 @@ def test_both_instructions_match_the_differences_even_for_opposite_rows(form, wi
 def test_grids_hold_every_value_to_half_a_step(width, scale, outlier):
     X = scale * np.random.default_rng(width).standard_exponential((50, width), np.float32)
     X[7, 0] *= outlier
+    X += np.float32(4e6 * scale)
     for grid, kind in zip(fit_grids(X), (BYTES, SHORTS), strict=True):
         codes = encode(X, grid)
         columns = columns_of(codes)[0][:, :width]
         assert codes.dtype == kind
-        assert np.abs(columns - (X - grid.origin) / grid.step).max() < 0.51
+        assert np.abs(columns - 63.0 * (kind == BYTES) - (X - grid.origin) / grid.step).max() < 0.51
         assert kind == SHORTS or columns.max() <= 127
 
 
