@@ -1,7 +1,7 @@
 """Each hot kernel against the machine's limits: `python -m bench.kernels`.
 
-The arithmetic limit is taken from BLAS on large float32 matrices, and doubled for 16-bit integers,
-of which a vector holds twice as many. The memory limit is a threaded in-place addition.
+The arithmetic limit is taken from BLAS on large float32 matrices. A vector holds twice as many
+16-bit integers, and four times as many bytes. The memory limit is a threaded in-place addition.
 """
 
 from collections.abc import Callable
