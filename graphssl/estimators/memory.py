@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphssl.base.components import sample_rows
-from graphssl.base.features import Matrix
+from graphssl.base.features import Matrix, take_rows
 from graphssl.base.scores import row_sums
 from graphssl.base.threads import in_pieces
 from graphssl.graph.weights import SHARPNESS
@@ -74,7 +74,7 @@ def remember(rows: Matrix, answers: np.ndarray, how: Building) -> Memory:
         raise ValueError("Every row of X is empty, so there is nothing to compare new rows with.")
     copies = find_copies(points, blank)
     if not copies.trivial:
-        points, answers = points[copies.originals], _by_group(answers, copies)
+        points, answers = take_rows(points, copies.originals), _by_group(answers, copies)
     rng = np.random.default_rng(how.random_state)
     index, order = build_index(points, frame.metric, how.k, how.exact, rng)
     squares = index.nearest(points[sample_rows(len(order), 1000)], how.k + 1)[1]

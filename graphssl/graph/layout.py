@@ -45,7 +45,8 @@ class Layout:
             layout.mixes_fast = True
             return layout
         order = breadth_first(graph)
-        return cls(renumber(graph, order), order)
+        of, roots = layout.components
+        return cls(renumber(graph, order), order, Components(of[order], inverse_of(order)[roots]))
 
     @cached_property
     def depth(self) -> int:

@@ -76,6 +76,7 @@ def _plan(trial: Trial, cells: Cells, queries: np.ndarray) -> Effort:
         refinable = refinable or n_probes * (recall >= _REFINABLE)
     if recall < _HOPELESS:
         return Effort(_REFINING, False)
+    # Failing that, just over half the most probes: too many for `_fill` to double.
     return Effort(refinable or MOST_PROBES // 2 + 1, True)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from graphssl.base.features import Matrix
+from graphssl.base.features import Matrix, take_rows
 from graphssl.base.threads import in_pieces
 from graphssl.neighbors.cells import BATCH, CELL_SIZE, Cells, build_cells, cells_of, nearest_cells
 from graphssl.neighbors.exact import Found, nearest_in
@@ -96,7 +96,7 @@ def build_index(
     if metric in NATIVE_METRICS and not sp.issparse(points) and not exact and n > _FEW_ROWS:
         order, sizes, n_probes, recall = _partition(points, k, rng)
         if recall >= MIN_RECALL or 8 * n_probes * CELL_SIZE < n:
-            return Index(points.take(order, axis=0), metric, sizes, n_probes), order
+            return Index(take_rows(points, order), metric, sizes, n_probes), order
     return Index(points.copy(), metric), np.arange(n)
 
 
@@ -106,7 +106,7 @@ def _partition(
     """The rows cell by cell, the cells' sizes, how many to scan, and the recall that gives."""
     form, trial = choose_form(points, k, rng)
     cells = build_cells(form.points, rng)
-    sizes = np.add.reduceat(cells.panels.rows >= 0, PANEL * cells.bounds[:-1], dtype=np.int32)
+    sizes = np.bincount(cells.homes()).astype(np.int32)
     for effort in trial.recalls(cells, form.points[trial.rows]):
         if is_enough(*effort):
             break

@@ -17,7 +17,7 @@ import numpy as np
 from graphssl.auto.columns import Columns
 from graphssl.base.components import project
 from graphssl.base.errors import RecallWarning
-from graphssl.base.features import check_features
+from graphssl.base.features import check_features, take_rows
 from graphssl.neighbors.copies import find_copies, fingerprints
 from graphssl.neighbors.exact import nearest_in
 from graphssl.neighbors.panels import pack
@@ -63,7 +63,7 @@ def scatter(batch: np.ndarray, start: int, plan: Plan) -> Arrays:
     copies = find_copies(rows, blank_rows(rows, plan.frame))
     ids = start + copies.originals
     out["original"] = np.append(ids, np.int32(-1))[copies.group]
-    rows = rows if copies.trivial else rows[copies.originals]
+    rows = rows if copies.trivial else take_rows(rows, copies.originals)
     near, out["squares"] = nearest_in(pack(rows), plan.probes, plan.vital + 1)
     out["prints"] = np.append(fingerprints(rows), np.uint64(0))[near]
     joined = min(_CENTRES_JOINED, len(plan.centres))
